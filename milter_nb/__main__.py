@@ -1,0 +1,3 @@
+from milter_nb.cli.main import run
+
+run()

@@ -1,0 +1,1 @@
+"""Arguments, wiring and output. A command's module is imported only when it runs."""

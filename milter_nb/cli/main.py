@@ -1,0 +1,56 @@
+"""The entry point. An error is one line on standard error, and a non-zero exit."""
+
+import gc
+import io
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from typing import NoReturn
+
+from milter_nb.cli import arguments
+from milter_nb.errors import MilterNBError, printable, whereabouts
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    parser = arguments.parser()
+    options = parser.parse_args(argv)
+    if options.version:
+        print("milter-nb", import_module("importlib.metadata").version("milter-nb"))
+        return 0
+    if not options.command:
+        parser.print_help(sys.stderr)
+        return 2
+    from milter_nb.config import load
+
+    try:
+        options.config = load.find(options.config)
+        settings = load.load(options.config)
+        command = getattr(import_module(f"milter_nb.cli.{options.module}"), options.command)
+        status: int = command(options, settings) or 0
+        sys.stdout.flush()
+        return status
+    except BrokenPipeError:
+        return 141
+    except KeyboardInterrupt:
+        return 130
+    except MilterNBError as error:
+        problems = str(error).split("\n")
+    except OSError as error:
+        problems = [f"{error.filename or 'cannot go on'}: {error.strerror}; put that right, and run this again"]
+    except Exception as error:
+        problems = [f"unexpected {whereabouts(error)}; please report it"]
+    for problem in problems:
+        print(f"milter-nb: {printable(problem)}", file=sys.stderr)
+    return 1
+
+
+def run() -> NoReturn:
+    # numpy would start a thread a core for linear algebra, which nothing here uses.
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"
+    gc.set_threshold(50_000)  # little here makes cycles, and looking for them slows every import
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    status = main()
+    sys.stderr.flush()
+    os._exit(status)  # everything is closed, and unloading numpy takes longer than scoring a message

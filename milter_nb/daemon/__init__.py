@@ -1,0 +1,1 @@
+"""The milter: a supervisor, and a worker process for each core."""

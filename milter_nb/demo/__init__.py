@@ -1,0 +1,1 @@
+"""`make demo`: made-up mail through the real daemon."""

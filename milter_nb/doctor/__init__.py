@@ -1,0 +1,1 @@
+"""Check a whole installation, and name the fix for each fault."""

@@ -1,0 +1,10 @@
+"""The result of one check."""
+
+from typing import Literal, NamedTuple
+
+
+class Finding(NamedTuple):
+    #: A "note" is worth reading, and does not fail the run.
+    grade: Literal["ok", "note", "FAIL"]
+    subject: str
+    text: str

@@ -1,0 +1,24 @@
+"""Failures that a person can act on, and how to tell of the others without leaking mail."""
+
+import os
+
+
+class MilterNBError(Exception):
+    """Each line of the message names one cause and its fix."""
+
+
+def whereabouts(error: BaseException) -> str:
+    """The kind of an unexpected error and where it arose. Its own text could quote mail."""
+    trace, place = error.__traceback__, ""
+    while trace:
+        place = f" at {os.path.basename(trace.tb_frame.f_code.co_filename)}:{trace.tb_lineno}"
+        trace = trace.tb_next
+    cause = f" ({error.strerror})" if isinstance(error, OSError) and error.strerror else ""
+    return f"{type(error).__name__}{cause}{place}"
+
+
+def printable(text: str) -> str:
+    """Text from mail, servers or file names, made harmless for a terminal or a log line."""
+    if text.isprintable():
+        return text
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)

@@ -1,0 +1,49 @@
+"""Files that appear whole or not at all, and stay their folder's owner's when root writes them."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import BinaryIO
+
+
+def make_folder(folder: Path, mode: int) -> None:
+    if folder.is_dir():
+        return
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with suppress(FileExistsError):
+        folder.mkdir(mode)
+        descriptor = os.open(folder, os.O_RDONLY | os.O_NOFOLLOW)
+        _adopt(descriptor, folder.parent)
+        os.close(descriptor)
+
+
+def touch(file: Path) -> None:
+    """Make an empty private file if there is none."""
+    with suppress(FileExistsError):
+        descriptor = os.open(file, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
+        _adopt(descriptor, file.parent)
+        os.close(descriptor)
+
+
+@contextmanager
+def replacing(file: Path, mode: int) -> Iterator[BinaryIO]:
+    """Write under a temporary name, which takes the place of `file` on success."""
+    draft = file.with_name(f".{file.name}.{os.getpid()}.new")
+    draft.unlink(missing_ok=True)
+    try:
+        with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as stream:
+            _adopt(stream.fileno(), file.parent)
+            os.fchmod(stream.fileno(), mode)
+            yield stream
+            stream.flush()
+            os.fsync(stream.fileno())
+        draft.replace(file)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def _adopt(descriptor: int, folder: Path) -> None:
+    if os.geteuid() == 0:
+        owner = folder.stat()
+        os.fchown(descriptor, owner.st_uid, owner.st_gid)

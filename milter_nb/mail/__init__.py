@@ -1,0 +1,1 @@
+"""Bytes to what a reader would see, and that to features. No I/O."""

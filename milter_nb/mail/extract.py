@@ -1,0 +1,161 @@
+"""The bounded evidence in one message: all that is scored, and all that a lesson keeps."""
+
+import hashlib
+import re
+import struct
+from typing import NamedTuple
+
+from milter_nb.mail import headers, html, mime
+from milter_nb.mail.headers import Fields
+from milter_nb.mail.text import clip, visible
+
+#: A message is read this far. Postfix's own default limit is 10 MB.
+MAX_MESSAGE_BYTES = 64 << 20
+TEXT_BYTES = 6000
+FIELD_BYTES = 300
+LINKS_BYTES = 1200
+_LINK_BYTES = 120
+_MAX_ATTACHMENTS = 20
+_IDENTITY_BYTES = 1 << 17
+
+GTUBE = b"XJS*C4JDBQADN1.NSBN3*2IDNEN*GTUBE-STANDARD-ANTI-UBE-TEST-EMAIL*C.34X"
+# A filter's tag comes back in replies, and in mail sorted after it was tagged.
+_TAGS = rb"[\[{(*]++ ?(?:possible |probable |suspected )?(?:spam|junk)\b[ :=?\d./]*+[\]})*]++"
+_URL = re.compile(rb"https?://[^\s<>\"']++")
+_NUMBERS = struct.Struct("<3I")
+_OTHER_FIELDS = (headers.SENDER, headers.RECIPIENTS, headers.ORIGIN)
+
+
+class Extract(NamedTuple):
+    """Text fields are UTF-8 without control characters, bar a newline between entries."""
+
+    text: bytes
+    subject: bytes
+    #: These three are "name: value" lines.
+    sender: bytes
+    recipients: bytes
+    origin: bytes
+    links: bytes
+    #: The kinds of part, the attachments' names, and marks such as "hidden-text".
+    parts: bytes
+    #: Characters of text and markup, of hidden text, and the number of images.
+    size: int
+    hidden: int
+    images: int
+
+    @property
+    def is_gtube(self) -> bool:
+        return self.parts.startswith(b"gtube\n")
+
+    @property
+    def author(self) -> str:
+        first = self.sender.partition(b"\n")[0]
+        return first[6:].decode() if first.startswith(b"from: ") else ""
+
+    def pack(self) -> bytes:
+        return _NUMBERS.pack(*self[7:]) + b"\0".join(self[:7])
+
+    @classmethod
+    def unpack(cls, packed: bytes) -> "Extract":
+        return cls._make((*packed[_NUMBERS.size :].split(b"\0"), *_NUMBERS.unpack_from(packed)))
+
+
+class Reader:
+    """Reads raw messages. `subject_tag` is the site's own, which is never evidence."""
+
+    def __init__(self, subject_tag: str | None = None) -> None:
+        own = visible(subject_tag or "", FIELD_BYTES)
+        self._tags = re.compile(rb"(?:%s) ?" % (_TAGS + b"|" + re.escape(own) if own else _TAGS), re.I)
+
+    def extract(self, raw: bytes, head: tuple[Fields, int] | None = None) -> Extract:
+        """`head` is what headers.split gives, for a caller that has it already."""
+        fields, start = head or headers.split(raw)
+        body = mime.walk(raw, fields, start)
+        content = _Content(body)
+        if GTUBE in content.text or raw.find(GTUBE, start) >= 0:
+            content.marks = {b"gtube": None, b"test": None}
+        charset = mime.charset(fields)
+        sender, recipients, origin = [_lines(fields, names, charset) for names in _OTHER_FIELDS]
+        return Extract(
+            content.text,
+            self._subject(fields),
+            sender,
+            recipients,
+            origin,
+            clip(b"\n".join(content.links), LINKS_BYTES),
+            b"\n".join(content.marks),
+            content.size,
+            content.hidden,
+            content.images,
+        )
+
+    @staticmethod
+    def identity(raw: bytes, head: tuple[Fields, int], subject: bytes) -> bytes:
+        """The same for every copy of a message, whatever delivery and storage did to it.
+
+        Message-ID alone would not do: it can be missing, or reused by a spammer.
+        """
+        fields, start = head
+        names = b"\0".join([fields.get(name, b"") for name in headers.IDENTITY])
+        body = raw[start : start + 2 * _IDENTITY_BYTES].replace(b"\r", b"")[:_IDENTITY_BYTES]
+        whole = (b"".join(names.split()), subject, body.strip())
+        return hashlib.sha256(b"\0".join(whole)).digest()[:16]
+
+    def _subject(self, fields: Fields) -> bytes:
+        subject = headers.readable(fields.get(b"subject", b""), mime.charset(fields))
+        return self._tags.sub(b"", visible(subject, 2 * FIELD_BYTES)).strip()
+
+
+def _lines(fields: Fields, names: tuple[bytes, ...], charset: str) -> bytes:
+    return b"\n".join(
+        [
+            b"%s: %s" % (name, visible(headers.readable(fields[name], charset), FIELD_BYTES))
+            for name in names
+            if name in fields
+        ]
+    )
+
+
+class _Content:
+    """What the displayed parts of a body add up to."""
+
+    def __init__(self, body: mime.Body) -> None:
+        self.text = b""
+        self.links: dict[bytes, None] = {}
+        self.marks: dict[bytes, None] = {}
+        self.size = self.hidden = self.images = self.tags = 0
+        self._read(body.shown)
+        if len(self.text) < 20 and not self.links:
+            self._read([part for part in body.spare if part.is_text])
+        if self.hidden > 200:  # more than a newsletter's preview line
+            self.marks[b"hidden-text"] = None
+        if body.over_limit or self.tags > html.MAX_TAGS:
+            self.marks[b"over-limit"] = None
+
+    def _read(self, parts: list[mime.Part]) -> None:
+        for part in parts:
+            if not part.is_text:
+                if len(self.marks) < _MAX_ATTACHMENTS:
+                    self.marks[visible(f"{part.type} {part.filename}", _LINK_BYTES)] = None
+            elif (room := TEXT_BYTES - len(self.text) - 1) > 0:
+                self._read_text(part, room)
+
+    def _read_text(self, part: mime.Part, room: int) -> None:
+        text = part.text()
+        if part.type == "text/html":
+            page = html.render(text, max(0, html.MAX_TAGS - self.tags))
+            self.marks[b"text/html"] = None
+            self.tags += page.tags + 20  # an empty page costs about as much as this
+            self.hidden += page.hidden
+            self.images += page.images
+            self._link(page.links)
+            text = page.text
+        shown = visible(text, room)
+        self.size += len(shown)
+        self._link([url.decode() for url in _URL.findall(shown)])
+        self.text = (self.text + b" " + shown).strip()
+
+    def _link(self, targets: list[str]) -> None:
+        for target in list(dict.fromkeys(targets))[:30]:
+            if len(self.links) < 30 and not target.startswith(("#", "data:", "cid:")):
+                self.links[visible(target, _LINK_BYTES)] = None

@@ -1,0 +1,55 @@
+"""The header fields that a sender wrote, out of a block that delivery has added to.
+
+Fields are chosen from a list of names. Whatever a relay, a mailbox or another
+filter adds is therefore neither evidence nor part of a message's identity.
+"""
+
+import re
+from email.errors import MessageError
+from email.header import decode_header
+
+from milter_nb.mail.text import decode
+
+Fields = dict[bytes, bytes]
+
+SENDER = (b"from", b"reply-to", b"sender")
+RECIPIENTS = (b"to", b"cc")
+ORIGIN = (
+    b"x-mailer", b"user-agent", b"organization", b"x-priority", b"x-msmail-priority",
+    b"importance", b"precedence", b"list-id", b"list-unsubscribe", b"in-reply-to",
+)  # fmt: skip
+IDENTITY = (b"message-id", b"date", b"from", b"to")
+_MIME = (b"content-type", b"content-transfer-encoding", b"content-disposition")
+_WANTED = frozenset((b"subject", *SENDER, *RECIPIENTS, *ORIGIN, *IDENTITY, *_MIME))
+
+_FIELD_BYTES = 4096  # four times the longest line that RFC 5322 allows
+_NAMES = b"|".join(sorted(_WANTED))
+_FIRST_LETTERS = bytes(sorted({name[0] for name in _WANTED}))
+_FIELD = re.compile(rb"\n(?=[%s])(%s)[ \t]*:[ \t]*+(.*+(?:\n[ \t].*+)*+)" % (_FIRST_LETTERS, _NAMES), re.IGNORECASE)
+# RFC 5322 section 2.2. As in the MTAs, the first line that is no field starts the body.
+_BLOCK = re.compile(rb"(?:>?From .*+\n)?(?:[!-9;-~]++[ \t]*+:.*+\n?|[ \t].*+\n?)*+")
+
+
+def split(raw: bytes, start: int = 0) -> tuple[Fields, int]:
+    """The first of each wanted field in the block at `start`, and where the body begins."""
+    block = _BLOCK.match(raw, start)
+    body = block.end() if block else start
+    found = _FIELD.findall(b"\n" + raw[start:body])
+    fields = {name.lower(): value[:_FIELD_BYTES] for name, value in reversed(found)}
+    if raw.startswith(b"\r\n", body):
+        return fields, body + 2
+    return fields, body + raw.startswith(b"\n", body)
+
+
+def readable(value: bytes, charset: str = "") -> str:
+    """A field as a mail program shows it (RFC 2047). Raw 8-bit text is taken to be in `charset`."""
+    if b"=?" not in value:
+        return decode(value, charset)
+    try:
+        pieces = decode_header(b" ".join(value.split()).decode("latin-1"))
+    except MessageError:
+        return decode(value, charset)
+    return "".join(
+        decode(piece if isinstance(piece, bytes) else piece.encode("latin-1"), label or charset)
+        for piece, label in pieces
+    )

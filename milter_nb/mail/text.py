@@ -1,0 +1,81 @@
+"""Text as it is displayed, whatever charset and Unicode disguise it came in."""
+
+import re
+
+from turbohtml.detect import detect, normalize
+
+# Their bytes pass for ASCII, so only the label gives them away.
+_SEVEN_BIT = {"utf-7", "unicode-1-1-utf-7", "iso-2022-kr", "hz-gb-2312"}
+# Labels that senders put on anything.
+_CARELESS = {"us-ascii", "iso-8859-1", "windows-1252", "latin1"}
+_NOT_WESTERN = re.compile(rb"[\x80-\xff]{4}")
+_SNIFF_BYTES = 1 << 16
+
+# Characters that take no space, the blanks used as filler, stray accents and bad bytes.
+_INVISIBLE = re.compile(
+    "[\u00ad\u0300-\u036f\u061c\u115f\u1160\u17b4\u17b5\u180b-\u180f\u200b-\u200f\u202a-\u202e"
+    "\u2060-\u206f\u2800\u3164\ufe00-\ufe0f\ufeff\uffa0\ufffd\U0001d173-\U0001d17a\U000e0000-\U000e0fff]+"
+)
+_CONTROLS = bytes([*range(9), *range(14, 32), 127])
+_ARMOUR = re.compile(
+    r"-----BEGIN PGP [A-Z ]{1,20}-----[\s>]*+(?:(?:Version|Comment|Hash|Charset): .{0,80}\n[\s>]*+)*+"
+    r"(?:[A-Za-z0-9+/=]{40,}+[\s>]*+)*+(?:(?:[A-Za-z0-9+/=]++[\s>]*+){0,2}-----END PGP [A-Z ]{1,20}-----)?"
+)
+_CHUNK = 1 << 14
+
+
+def decode(data: bytes, label: str = "") -> str:
+    """Decode with the declared charset, unless the bytes plainly contradict it."""
+    if label in _SEVEN_BIT and data.isascii():
+        return data.decode(label, "replace")
+    wide = label.startswith("utf-16") and b"\0" in data
+    if not wide and b"\x1b$" not in data:
+        text = data.decode("utf-8", "replace")
+        if _mostly_valid(text):
+            return text
+    if label not in _CARELESS or not _NOT_WESTERN.search(data):
+        try:
+            text = data.decode(f"whatwg-{'utf-16be' if wide and not data[0] else label}")
+            if _mostly_valid(text) and "\x1b$" not in text:
+                return text
+        except (LookupError, ValueError):
+            pass
+    return data.decode(detect(data[:_SNIFF_BYTES]).codec or "utf-8", "replace")
+
+
+def _mostly_valid(text: str) -> bool:
+    # One bad byte must not be enough to have a whole part misread.
+    if "\ufffd" not in text:
+        return True
+    return 2 * text.count("\ufffd") <= len(text) - len(text.encode("ascii", "ignore"))
+
+
+def visible(text: str, limit: int) -> bytes:
+    """The first `limit` bytes of what shows, as UTF-8 with single spaces.
+
+    The bound applies after blanks are dropped, so padding cannot use it up.
+    """
+    if "-----BEGIN PGP " in text:
+        text = _ARMOUR.sub(" ", text)
+    shown = b""
+    start, step = 0, limit + limit // 4
+    while start < len(text) and len(shown) < limit:
+        chunk = text[start : start + step]
+        if not chunk.isascii():
+            chunk = _INVISIBLE.sub("", normalize("NFKC", chunk))
+        spaced = shown + chunk.encode("utf-8", "ignore").translate(None, _CONTROLS)
+        start, step = start + step, _CHUNK
+        shown = b" ".join(spaced.split())
+        if start < len(text) and spaced[-1:].isspace():
+            shown += b" "
+    return clip(shown, limit).rstrip()
+
+
+def clip(text: bytes, limit: int) -> bytes:
+    """At most `limit` bytes of UTF-8, ending on a whole character."""
+    return text if len(text) <= limit else text[:limit].decode("utf-8", "ignore").encode()
+
+
+def fold(text: bytes) -> bytes:
+    """UTF-8 text without letter case."""
+    return text.lower() if text.isascii() else text.decode().casefold().encode()

@@ -1,0 +1,122 @@
+"""Multinomial naive Bayes over hashed features, for any number of classes.
+
+    score(c) = log P(c) + sum over features of x * log P(feature | c)
+    P(feature | c) = (count in c + alpha) / (all counts in c + alpha * V)
+
+V is the number of features seen in any class; the others are skipped. `x` is
+the feature's scale, which is 1 in the textbook method.
+"""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from milter_nb.mail.features import SLOT_BITS, Features
+
+Floats = NDArray[np.floating[Any]]
+Indexes = NDArray[np.intp]
+
+_STRIDE = 1 << 16  # slots at a time, to keep the temporaries small
+_RESIDUE = 1e-9  # what rounding may leave of a count that was taken back
+
+
+class Counts:
+    """Weighted counts by class and slot."""
+
+    def __init__(self, classes: int, alpha: float, dtype: str, bits: int = SLOT_BITS) -> None:
+        self.table: Floats = np.zeros((classes, 1 << bits), dtype)
+        # With no smoothing at all, one word could make every class impossible.
+        self.alpha = max(alpha, float(np.finfo(dtype).tiny))
+        self.seen = np.zeros(1 << bits, bool)
+        self.totals = np.zeros(classes)
+        self.messages = np.zeros(classes)
+        self.vocabulary = 0
+
+    def add(self, features: Features, labels: Indexes, weights: Floats) -> None:
+        """Count each message `weights` times. A negative weight takes it back."""
+        lengths = features.sizes.sum(1)
+        ends, slots = lengths.cumsum(), self.own(features.slots)
+        touched = []
+        for index in weights.nonzero()[0]:
+            label, weight = labels[index], weights[index]
+            touched.append(slots[ends[index] - lengths[index] : ends[index]])
+            np.add.at(self.table[label], touched[-1], self.table.dtype.type(weight))
+            self.totals[label] += weight * lengths[index]
+            self.messages[label] += weight
+        if touched:
+            self._recount(np.concatenate(touched), grew=bool(weights.min() >= 0))
+
+    def put(self, slots: Indexes, counts: Floats) -> None:
+        """Set the counts of distinct `slots`."""
+        self.totals += counts.sum(1, dtype=float) - self.table.take(slots, 1).sum(1, dtype=float)
+        for row, values in zip(self.table, counts, strict=True):
+            row[slots] = values
+        self._recount(slots, grew=False)
+
+    def _recount(self, slots: Indexes, *, grew: bool) -> None:
+        now = True if grew else self.table.take(slots, 1).sum(0) > _RESIDUE
+        flipped = distinct(slots.compress(self.seen.take(slots) != now))
+        was = self.seen[flipped]
+        self.seen[flipped] = ~was
+        self.vocabulary += len(flipped) - 2 * int(np.count_nonzero(was))
+
+    def own(self, slots: Indexes) -> Indexes:
+        return fold_slots(slots, len(self.seen))
+
+    def log_likelihoods(self, slots: Indexes) -> Floats:
+        """log P(feature | class) by class and slot; 0 for a feature never seen."""
+        slots = self.own(slots)
+        logs = self.table.take(slots, 1)
+        logs += self.alpha
+        np.log(logs, out=logs)
+        logs -= np.log(self.totals + self.alpha * max(1, self.vocabulary)).astype(logs.dtype)[:, None]
+        logs *= self.seen.take(slots)
+        return logs
+
+    def log_ratios(self, slots: Indexes) -> Floats:
+        """Each further class's log-likelihoods less the first's, which is all that a verdict needs."""
+        logs = self.log_likelihoods(slots)
+        ratios: Floats = logs[1:] - logs[0]
+        return ratios
+
+    def compiled(self) -> Floats:
+        """`log_ratios` for every slot."""
+        ratios = np.zeros(self.table[1:].shape, self.table.dtype)
+        used = self.seen.nonzero()[0]
+        for start in range(0, len(used), _STRIDE):
+            slots = used[start : start + _STRIDE]
+            for row, values in zip(ratios, self.log_ratios(slots), strict=True):
+                row[slots] = values
+        return ratios
+
+
+def log_priors(messages: Floats) -> Floats:
+    messages = np.maximum(messages, 1e-300)
+    priors: Floats = np.log(messages) - np.log(messages.sum())
+    return priors
+
+
+def evidence(features: Features, logs: Floats) -> Floats:
+    """The sum in the formula, by row of `logs` and message. `logs` has a column for each slot."""
+    sizes = features.sizes.ravel()
+    starts = sizes.cumsum() - sizes
+    if sizes.all():
+        sums = np.add.reduceat(logs, starts, 1)
+    else:
+        sums = np.zeros((len(logs), len(sizes)))
+        sums[:, sizes > 0] = np.add.reduceat(logs, starts[sizes > 0], 1)
+    total: Floats = (sums.reshape(len(logs), *features.sizes.shape) * features.scales).sum(2)
+    return total
+
+
+def fold_slots(slots: Indexes, size: int) -> Indexes:
+    """For a table smaller than the features' own range."""
+    return slots if size == 1 << SLOT_BITS else slots & (size - 1)
+
+
+def distinct(slots: Indexes) -> Indexes:
+    ordered = np.sort(slots.astype(np.uint32))
+    first = np.ones(len(ordered), bool)
+    np.not_equal(ordered[1:], ordered[:-1], out=first[1:])
+    return ordered.compress(first).astype(np.intp)

@@ -1,0 +1,69 @@
+"""A model ready to score: one lookup and one sum for each feature."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from milter_nb.mail import features
+from milter_nb.mail.extract import Extract
+from milter_nb.mail.features import Features
+from milter_nb.model import gaussian, scale
+from milter_nb.model.bayes import Floats, evidence, fold_slots, log_priors
+from milter_nb.model.recipe import Facts, Recipe
+
+
+class Assessment(NamedTuple):
+    features: Features
+    log_odds: Floats
+    categories: Sequence[str | None]
+
+
+def featurize(recipe: Recipe, extracts: Sequence[Extract]) -> Features:
+    """At most features.BATCH extracts."""
+    return features.rich(extracts) if recipe.adaptive else features.plain(extracts)
+
+
+def prior_ratios(recipe: Recipe, messages: Sequence[float] | Floats) -> Floats:
+    """Each further class's log prior less the first's.
+
+    The adaptive method takes every class that has lessons as equally likely:
+    how much spam people keep says nothing about how much arrives.
+    """
+    weights = np.asarray(messages, float)
+    if recipe.adaptive:
+        weights = np.where(weights > 0, 1.0, 0.0) if len(weights) > 2 else np.ones(2)
+    priors = log_priors(weights)
+    return priors[1:] - float(priors[0])
+
+
+class Model:
+    """`tables` hold log-likelihood ratios by class and slot: the verdict's, then the categories'."""
+
+    def __init__(self, facts: Facts, tables: Sequence[Floats]) -> None:
+        self.facts, self.tables = facts, tables
+        self.priors = [prior_ratios(facts.recipe, messages) for messages in facts.messages]
+        self.moments = np.array(facts.moments)
+
+    def assess(self, extracts: Sequence[Extract]) -> Assessment:
+        found = featurize(self.facts.recipe, extracts)
+        log_odds = self._ratios(found, 0)[0]
+        if self.moments.size:
+            log_odds += self.measured(extracts)
+        if len(self.tables) == 1:
+            return Assessment(found, log_odds, [None] * len(extracts))
+        ratios, names = self._ratios(found, 1), self.facts.recipe.classes
+        best = np.where(ratios.max(0) > 0, ratios.argmax(0) + 1, 0)
+        return Assessment(found, log_odds, [names[index] for index in best])
+
+    def measured(self, extracts: Sequence[Extract]) -> Floats:
+        """The Gaussian part's share of the log-odds."""
+        return self.facts.recipe.gaussian_weight * gaussian.spam_evidence(self.moments, gaussian.measures(extracts))
+
+    def points(self, log_odds: float) -> float:
+        return scale.strength(self.facts.recipe, log_odds) + (scale.TAG - self.facts.tag_point)
+
+    def _ratios(self, found: Features, index: int) -> Floats:
+        table = self.tables[index]
+        logs = table.take(fold_slots(found.slots, table.shape[1]), 1)
+        return evidence(found, logs) + self.priors[index][:, None]

@@ -1,0 +1,64 @@
+"""Gaussian naive Bayes over numeric measures of a message."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from milter_nb.mail.extract import Extract
+from milter_nb.model.bayes import Floats, Indexes
+
+MEASURES = (
+    "size",
+    "links",
+    "images",
+    "capitals",
+    "digits",
+    "exclamations",
+    "hidden text",
+    "subject capitals",
+)
+#: Keeps a measure that never varied in one class, such as hidden text in ham, from being decisive.
+SMOOTHING = 1e-2
+#: The most that these few correlated measures may say, before their weight.
+MAX_EVIDENCE = 5.0
+_CAPITALS, _DIGITS = bytes(range(65, 91)), b"0123456789"
+
+
+def measures(extracts: Sequence[Extract]) -> Floats:
+    """Logs of counts and roots of shares, which are nearer to normal than the raw figures."""
+    counts = [(e.size, e.links.count(b"\n") + bool(e.links), e.images) for e in extracts]
+    shares = [
+        (
+            _share(e.text, _CAPITALS),
+            _share(e.text, _DIGITS),
+            _share(e.text, b"!"),
+            e.hidden / (e.hidden + e.size + 1),
+            _share(e.subject, _CAPITALS),
+        )
+        for e in extracts
+    ]
+    return np.hstack((np.log1p(counts), 5 * np.sqrt(shares)))
+
+
+def _share(text: bytes, wanted: bytes) -> float:
+    return 1 - len(text.translate(None, wanted)) / len(text) if text else 0.0
+
+
+def fit(values: Floats, labels: Indexes, classes: int, smoothing: float = SMOOTHING) -> Floats:
+    """Means and variances by class and measure. Every class needs a row of `values`."""
+    groups = [values[labels == label] for label in range(classes)]
+    floor = smoothing * values.var(0).max() or smoothing
+    return np.array([[group.mean(0) for group in groups], [group.var(0) + floor for group in groups]])
+
+
+def log_densities(moments: Floats, values: Floats) -> Floats:
+    """By message and class."""
+    means, variances = moments
+    logs: Floats = -0.5 * (np.log(2 * np.pi * variances) + (values[:, None] - means) ** 2 / variances).sum(2)
+    return logs
+
+
+def spam_evidence(moments: Floats, values: Floats) -> Floats:
+    logs = log_densities(moments, values)
+    bounded: Floats = np.clip(logs[:, 1] - logs[:, 0], -MAX_EVIDENCE, MAX_EVIDENCE)
+    return bounded

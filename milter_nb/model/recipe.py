@@ -1,0 +1,60 @@
+"""Everything that decides what model a set of lessons compiles to."""
+
+import json
+from typing import NamedTuple
+
+#: Raise this with any change to features or fitting: stored models then recompile.
+VERSION = 1
+DEFAULT_ALPHA = {"adaptive": 0.07, "textbook": 1.0}
+
+
+class Recipe(NamedTuple):
+    method: str = "adaptive"
+    alpha: float = DEFAULT_ALPHA["adaptive"]
+    ham_weight: float = 1.0
+    spam_weight: float = 1.0
+    gaussian_weight: float = 0.0
+    #: Names, and whether each counts as spam.
+    categories: tuple[tuple[str, bool], ...] = ()
+    personal: bool = False
+    version: int = VERSION
+
+    @property
+    def classes(self) -> list[str]:
+        return ["ham", "spam", *(name for name, _ in self.categories)]
+
+    @property
+    def adaptive(self) -> bool:
+        return self.method == "adaptive"
+
+
+class Facts(NamedTuple):
+    """What a model says of itself, beside its tables."""
+
+    recipe: Recipe
+    id: str = ""
+    built: float = 0.0
+    ham: int = 0
+    spam: int = 0
+    corrections: int = 0
+    #: Lessons added one by one since the last full compile.
+    drift: int = 0
+    #: The evidence that scores 5.0.
+    tag_point: float = 0.0
+    #: For each table, the weight of the lessons in each class.
+    messages: tuple[tuple[float, ...], ...] = ()
+    #: The Gaussian part: means, then variances, by class and measure.
+    moments: tuple[tuple[tuple[float, ...], ...], ...] = ()
+
+    def dumps(self) -> str:
+        return json.dumps({**self._asdict(), "recipe": self.recipe._asdict()})
+
+    @classmethod
+    def loads(cls, text: str | bytes) -> "Facts":
+        """Raises ValueError for facts that another version wrote."""
+        found = json.loads(text)
+        recipe = found.pop("recipe")
+        if recipe["version"] != VERSION:
+            raise ValueError("another release compiled it")
+        recipe["categories"] = tuple(map(tuple, recipe["categories"]))
+        return cls(Recipe(**recipe), **found)

@@ -1,0 +1,36 @@
+"""Compression of what the store keeps."""
+
+import threading
+
+import zstandard
+
+from milter_nb.mail.extract import Extract
+from milter_nb.store.database import DamagedStoreError
+
+
+class _Codecs(threading.local):
+    def __init__(self) -> None:
+        self.compressor = zstandard.ZstdCompressor(level=1, write_checksum=True)
+        self.decompressor = zstandard.ZstdDecompressor()
+
+
+_codecs = _Codecs()
+
+
+def compress(data: bytes) -> bytes:
+    return _codecs.compressor.compress(data)
+
+
+def decompress(data: bytes | None) -> bytes:
+    try:
+        return _codecs.decompressor.decompress(data or b"")
+    except (zstandard.ZstdError, MemoryError):
+        raise DamagedStoreError("the store is damaged; run `milter-nb restore BACKUP`") from None
+
+
+def pack_extract(extract: Extract) -> bytes:
+    return compress(extract.pack())
+
+
+def unpack_extract(data: bytes | None) -> Extract:
+    return Extract.unpack(decompress(data))

@@ -1,0 +1,139 @@
+"""The default store: one private SQLite file."""
+
+import fcntl
+import os
+import sqlite3
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from milter_nb import files
+from milter_nb.store import schema
+from milter_nb.store.database import Access, DamagedStoreError, Database, NoStoreError, Row, StoreError
+
+if TYPE_CHECKING:
+    import sqlite_utils
+
+_PAGE_BYTES = 16384  # extracts of 1 to 3 KB would leave much of a 4 KB page empty
+_BUSY_SECONDS = 60
+
+
+def path_in(state_dir: Path) -> Path:
+    return state_dir / "store" / "lessons.db"
+
+
+def in_state_dir(state_dir: Path, access: Access) -> "SQLite":
+    path = path_in(state_dir)
+    try:
+        if access == "create":
+            files.make_folder(state_dir, 0o750)
+            files.make_folder(path.parent, 0o700)
+            files.touch(path)
+        path.stat()
+        # Not tried by opening it: closing any descriptor drops the locks of the whole process.
+        if not os.access(path, os.R_OK | os.W_OK * (access in ("write", "create"))):
+            raise PermissionError(0, "Permission denied")
+    except FileNotFoundError:
+        raise NoStoreError(f"there is no store at {path}; run `milter-nb train`, `learn` or `restore`") from None
+    except OSError as error:
+        raise StoreError(f"{path}: {error.strerror}; run as the trainer's user, or check state_dir") from None
+    return SQLite(path, access)
+
+
+class SQLite(Database):
+    def __init__(self, path: Path, access: Access, *, shared: bool = True) -> None:
+        """A file that is not `shared` is a backup: it has no lock file and no write-ahead log."""
+        self.name, self.path, self.shared = str(path), path, shared
+        with self._explained():
+            self.connection = sqlite3.connect(
+                f"{path.absolute().as_uri()}?mode=rw", _BUSY_SECONDS, isolation_level=None, uri=True
+            )
+        try:
+            self.check_version(access)
+            if access in ("write", "create"):
+                self._prepare()
+        except BaseException:
+            self.close()
+            raise
+
+    def _prepare(self) -> None:
+        if not self.version():
+            with self.turn(), self._explained():
+                self.run(f"PRAGMA page_size = {_PAGE_BYTES}")
+                self.run("PRAGMA auto_vacuum = FULL")
+                if self.shared:
+                    self.tools.enable_wal()
+        self.run("PRAGMA secure_delete = ON")
+        self.run("PRAGMA synchronous = NORMAL")  # with a write-ahead log, this still survives a power cut whole
+        self.upgrade()
+
+    @cached_property
+    def tools(self) -> "sqlite_utils.Database":
+        import sqlite_utils  # here, because it takes longer to import than `status` may take in all
+
+        return sqlite_utils.Database(self.connection, execute_plugins=False)
+
+    def run(self, sql: str, values: Sequence[object] = ()) -> list[Row]:
+        with self._explained():
+            return self.connection.execute(sql, values).fetchall()
+
+    def run_many(self, sql: str, rows: Iterable[Sequence[object]]) -> None:
+        with self._explained():
+            self.connection.executemany(sql, rows)
+
+    def stream(self, sql: str) -> Iterator[list[Row]]:
+        with self._explained():
+            cursor = self.connection.execute(sql)
+            while rows := cursor.fetchmany(1000):
+                yield rows
+
+    def create(self, name: str, table: schema.Table) -> None:
+        self.tools.create_table(name, table.columns, pk=table.key, not_null=table.key)
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        if self.connection.in_transaction:
+            yield
+            return
+        self.run("BEGIN")
+        with self._explained(), self.connection:
+            yield
+
+    def scrub(self) -> None:
+        # secure_delete has zeroed the pages, but their old contents are still in the log.
+        if self.run("PRAGMA wal_checkpoint(TRUNCATE)")[0][0]:
+            raise StoreError(f"{self.name} is still being read, so its log was not erased; run this again")
+
+    def close(self) -> None:
+        self.connection.close()
+
+    def version(self) -> int:
+        return int(self.run("PRAGMA user_version")[0][0])
+
+    def _set_version(self, version: int) -> None:
+        self.run(f"PRAGMA user_version = {version}")
+
+    @contextmanager
+    def _lock(self) -> Iterator[None]:
+        if not self.shared:
+            yield
+            return
+        lock = self.path.with_suffix(".lock")
+        files.touch(lock)
+        with lock.open("rb") as stream:
+            fcntl.flock(stream, fcntl.LOCK_EX)
+            yield
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except sqlite3.DatabaseError as error:
+            code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+            if code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
+                raise DamagedStoreError(f"{self.name} is damaged; run `milter-nb restore BACKUP`") from None
+            full = code in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR)
+            fix = "free some space on its disk" if full else "check it and its folder"
+            raise StoreError(f"{self.name}: {error}; {fix}, and run this again") from None

@@ -1,0 +1,1 @@
+"""Where lessons come from, which mail counts as one, and compiling and publishing them."""

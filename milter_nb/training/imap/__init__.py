@@ -1,0 +1,1 @@
+"""Learn from what people do in their mailboxes."""
