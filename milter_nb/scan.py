@@ -116,7 +116,7 @@ def judge(
 
     return [
         min((decide_for(index, log_odds, name) for name in names), key=_harshness)
-        if names
+        if names and (settings.personal.enabled or settings.thresholds.recipients)
         else decide(index, log_odds, site)
         for index, (log_odds, names) in enumerate(zip(found.log_odds.tolist(), recipients, strict=True))
     ]

@@ -49,6 +49,7 @@ def run() -> NoReturn:
     # numpy would start a thread a core for linear algebra, which nothing here uses.
     os.environ["OPENBLAS_NUM_THREADS"] = "1"
     gc.set_threshold(50_000)  # little here makes cycles, and looking for them slows every import
+    bytes(16 << 20)  # once it has freed a block this large, malloc stops returning each batch's arrays to the kernel
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     status = main()

@@ -27,7 +27,6 @@ def start_logging() -> None:
     """Ours alone: IMAPClient's own log would quote mail."""
     import logging
 
-    logging.logThreads = logging.logProcesses = logging.logMultiprocessing = False
     logger = logging.getLogger("milter_nb")
     logger.addHandler(logging.StreamHandler())
     logger.setLevel(logging.INFO)

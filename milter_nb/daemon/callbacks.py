@@ -5,9 +5,10 @@ process, so they only collect the message and hand it to `scan`. Whatever goes
 wrong in one, the answer is "continue".
 """
 
-import logging
+import os
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from email.header import Header
 from typing import Any, Protocol
 
@@ -21,10 +22,10 @@ from milter_nb.errors import MilterNBError, printable, whereabouts
 from milter_nb.mail import headers
 from milter_nb.policy import Decision
 
-log = logging.getLogger(__name__)
-
 Context = Any
 CONTINUE: int = milter.CONTINUE
+#: libmilter says "continue" for us to an MTA that does want a reply.
+NO_REPLY: int = milter.NOREPLY
 _ACTIONS = milter.ADDHDRS | milter.CHGHDRS | milter.QUARANTINE
 _UNWANTED = milter.P_NOHELO | milter.P_NOUNKNOWN | milter.P_NOEOH | milter.P_NODATA
 _UNANSWERED = milter.P_NR_CONN | milter.P_NR_MAIL | milter.P_NR_RCPT | milter.P_NR_HDR | milter.P_NR_BODY
@@ -66,7 +67,7 @@ class _Callbacks:
         if isinstance(address, tuple):
             session = context.getpriv()
             session.client, session.port = address[:2]
-        return CONTINUE
+        return NO_REPLY
 
     def mail(self, context: Context, sender: bytes, *_: bytes) -> int:
         session = context.getpriv()
@@ -76,17 +77,17 @@ class _Callbacks:
             session.message.authenticated = bool(context.getsymval("{auth_authen}"))
         except UnicodeDecodeError:
             session.message.authenticated = True
-        return CONTINUE
+        return NO_REPLY
 
     def recipient(self, context: Context, address: bytes, *_: bytes) -> int:
         recipients = context.getpriv().message.recipients
         if len(recipients) < _MAX_RECIPIENTS:
             recipients.append(address.decode(errors="replace"))
-        return CONTINUE
+        return NO_REPLY
 
     def header(self, context: Context, name: str, value: bytes) -> int:
         context.getpriv().message.add_header(name, value)
-        return CONTINUE
+        return NO_REPLY
 
     def body(self, context: Context, chunk: bytes) -> int:
         session = context.getpriv()
@@ -94,7 +95,7 @@ class _Callbacks:
             session.has_body = True
             session.message.add(b"\n")
         session.message.add(chunk)
-        return CONTINUE
+        return NO_REPLY
 
     def end(self, context: Context) -> int:
         session, began = context.getpriv(), time.perf_counter()
@@ -102,14 +103,8 @@ class _Callbacks:
             outcome, reply = self._answer(context, session)
         except Exception as error:
             outcome, reply = f"error: {whereabouts(error)}", CONTINUE
-        seconds, queue_id = time.perf_counter() - began, printable(context.getsymval("i") or "NOQUEUE")
-        if isinstance(outcome, str):
-            self.host.count("error" if outcome.startswith("error") else "unscored", seconds)
-            log.info("%s: verdict=unscored time=%.1fms (%s)", queue_id, 1000 * seconds, outcome)
-        else:
-            self.host.count(outcome.action, seconds)
-            facts = queue_id, outcome.action, outcome.score, 1000 * seconds, outcome.basis
-            log.info("%s: verdict=%s score=%.1f time=%.1fms (%s)", *facts)
+        seconds = time.perf_counter() - began
+        self.host.count(_log(context.getsymval("i") or "NOQUEUE", outcome, seconds), seconds)
         self.abort(context)
         return reply
 
@@ -148,6 +143,17 @@ class _Callbacks:
         if outcome.action == "quarantine":
             context.quarantine(f"milter-nb: spam score {outcome.score:.1f}")
         return outcome._replace(action="spam") if outcome.action == "reject" else outcome, CONTINUE
+
+
+def _log(queue_id: str, outcome: Decision | str, seconds: float) -> str:
+    """Returns what to count it as. Not through `logging`, which would add a tenth to a message's cost."""
+    if isinstance(outcome, str):
+        kind, told, why = "error" if outcome.startswith("error") else "unscored", "unscored", outcome
+    else:
+        kind, told, why = outcome.action, f"{outcome.action} score={outcome.score:.1f}", outcome.basis
+    with suppress(OSError):
+        os.write(2, f"{printable(queue_id)}: verdict={told} time={1000 * seconds:.1f}ms ({why})\n".encode())
+    return kind
 
 
 def _tag_subject(context: Context, message: Message, tag: str) -> None:

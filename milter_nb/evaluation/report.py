@@ -25,7 +25,10 @@ class Example(NamedTuple):
 
 def examples(scored: Sequence[Scored], load: Loader) -> list[Example]:
     extracts = load([row.lesson for row in scored])
-    return [Example(row.decision.score, e.author, e.subject.decode()) for row, e in zip(scored, extracts, strict=True)]
+    return [
+        Example(row.decision.score, e.sender.decode(), e.subject.decode())
+        for row, e in zip(scored, extracts, strict=True)
+    ]
 
 
 def write(path: Path, summary: dict[str, Any], run: Run, replay: Run, limits: Limits, load: Loader) -> None:

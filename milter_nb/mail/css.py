@@ -1,12 +1,23 @@
 """The few CSS declarations that decide whether text can be seen."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import lru_cache
+from typing import NamedTuple, TypeVar
+
+from turbohtml import Element
 
 #: Property to value, with "!" before the name of an important one. Never changed once made.
 Style = dict[str, str]
 Colour = tuple[int, int, int]
+Parsed = TypeVar("Parsed")
+
+#: A property, the elements that set it by an attribute, and that attribute.
+COLOUR_ATTRIBUTES = (
+    ("color", "font[color]", "color"),
+    ("color", "body[text]", "text"),
+    ("background", "[bgcolor]", "bgcolor"),
+)
 
 WHITE, BLACK = (255, 255, 255), (0, 0, 0)
 _NAMED = {
@@ -27,17 +38,20 @@ _FONT_SIZE = re.compile(r"(?<![\w./])(?:[\d.]++[a-z%]++|0\b)")
 _HEX = re.compile(r"(?:^|#)([0-9a-f]{6}|[0-9a-f]{3})\b")
 _RGB = re.compile(r"rgba?\(\s*+(\d{1,3})[\s,]++(\d{1,3})[\s,]++(\d{1,3})")
 _CLEAR = re.compile(r"transparent|rgba\([^)]{0,40},\s*+0(?:\.0\d*)?\s*+\)|#[0-9a-f]{6}00")
+_NO_PAINT = re.compile(rf"none|initial|unset|$|{_CLEAR.pattern}")
 _BRACES = re.compile(r"([{}])")
 _ALWAYS = re.compile(r"@media\s+(?:only\s+)?(?:screen|all)\s*")
 _CACHED_CHARS = 2000
 
 
+def _remembered(parse: Callable[[str], Parsed]) -> Callable[[str], Parsed]:
+    """Newsletters repeat a few styles hundreds of times. Only short ones are kept, to bound memory."""
+    cached = lru_cache(maxsize=1024)(parse)
+    return lambda text: cached(text) if len(text) < _CACHED_CHARS else parse(text)
+
+
+@_remembered
 def declarations(text: str) -> Style:
-    """Newsletters repeat a few styles hundreds of times, so short ones are remembered."""
-    return _remembered(text) if len(text) < _CACHED_CHARS else _parse(text)
-
-
-def _parse(text: str) -> Style:
     if "/*" in text:
         text = _COMMENT.sub("", text)
     style = {}
@@ -45,13 +59,51 @@ def _parse(text: str) -> Style:
         if name == "font":
             size = _FONT_SIZE.search(value)
             name, value = "font-size", size[0] if size else "medium"
-        elif name == "background-color":
+        elif name.startswith("background"):
+            # Nothing shows through a picture, whatever colour is declared after it.
+            if _NO_PAINT.match(value) or "url(" in style.get("background", ""):
+                continue
             name = "background"
-        style[important + name] = value.strip()[:200]
+        if not value.startswith("inherit"):
+            style[important + name] = value.strip()[:200]
     return style
 
 
-_remembered = lru_cache(maxsize=1024)(_parse)
+def presentation(element: Element) -> Style:
+    """What old-style attributes and a browser's defaults amount to."""
+    style, attr, tag = {}, element.attr, element.tag
+    if attr("hidden") is not None:
+        style["display"] = "none"
+    if paint := (attr("background") and "url(") or attr("bgcolor"):
+        style["background"] = paint.strip().lower()[:200]
+    if tag == "a" and attr("href"):
+        style["color"] = "blue"
+    elif tag in ("font", "body") and (ink := attr("color" if tag == "font" else "text")):
+        style["color"] = ink.strip().lower()[:200]
+    if tag == "font" and attr("size"):
+        style["font-size"] = "medium"
+    return style
+
+
+class Traits(NamedTuple):
+    """What is worth knowing of a style before it is known where it applies."""
+
+    hides: bool
+    ink: Colour | None
+    paint: Colour | None
+
+
+@_remembered
+def traits(text: str) -> Traits:
+    return traits_of(declarations(text))
+
+
+def traits_of(style: Style) -> Traits:
+    if not style:
+        return Traits(False, None, None)
+    style = cascade([style])
+    hides = removes(style) or bool(inherited_hiders(style))
+    return Traits(hides, colour(style.get("color", "")), colour(style.get("background", "")))
 
 
 def rules(sheet: str) -> Iterator[tuple[str, Style]]:
@@ -80,7 +132,9 @@ def cascade(styles: list[Style]) -> Style:
     merged: Style = {}
     for style in styles:
         merged |= style
-    return merged | {name[1:]: value for name, value in merged.items() if name[0] == "!"}
+    if "!" in "".join(merged):
+        merged |= {name[1:]: value for name, value in merged.items() if name[0] == "!"}
+    return merged
 
 
 @lru_cache(maxsize=512)
@@ -103,15 +157,17 @@ def colour(value: str) -> Colour | None:
     return _NAMED.get(value)
 
 
-@lru_cache(maxsize=512)
-def is_clear(value: str) -> bool:
-    return bool(_CLEAR.match(value))
-
-
 def alike(one: Colour | None, other: Colour | None) -> bool:
     if one is None or other is None:
         return False
     return abs(one[0] - other[0]) + abs(one[1] - other[1]) + abs(one[2] - other[2]) <= 36
+
+
+def resembling(colours: set[Colour | None], others: set[Colour | None]) -> set[Colour | None]:
+    """Those of `colours` that are like one of `others`. With too many to compare, all of them."""
+    if len(colours) * len(others) > 10_000:
+        return colours - {None}
+    return {one for one in colours for other in others if alike(one, other)}
 
 
 def removes(style: Style) -> bool:
@@ -129,5 +185,13 @@ def removes(style: Style) -> bool:
     return False
 
 
-def is_tiny(font_size: str | None) -> bool:
-    return pixels(font_size) <= 3
+def inherited_hiders(style: Style) -> list[str]:
+    """The properties that hide the element's text, but that something inside it may set anew."""
+    found = []
+    if pixels(style.get("font-size")) <= 3:
+        found.append("font-size")
+    if style.get("visibility") in ("hidden", "collapse"):
+        found.append("visibility")
+    if "color" in style and _CLEAR.match(style["color"]):
+        found.append("color")
+    return found

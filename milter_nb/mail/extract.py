@@ -1,8 +1,9 @@
 """The bounded evidence in one message: all that is scored, and all that a lesson keeps."""
 
-import hashlib
 import re
 import struct
+from collections.abc import Iterable
+from hashlib import sha256
 from typing import NamedTuple
 
 from milter_nb.mail import headers, html, mime
@@ -13,9 +14,10 @@ from milter_nb.mail.text import clip, visible
 MAX_MESSAGE_BYTES = 64 << 20
 TEXT_BYTES = 6000
 FIELD_BYTES = 300
-LINKS_BYTES = 1200
+HEADERS_BYTES = 800
+LINKS_BYTES = 1000
 _LINK_BYTES = 120
-_MAX_ATTACHMENTS = 20
+_MAX_LINKS = _MAX_ATTACHMENTS = 20
 _IDENTITY_BYTES = 1 << 17
 
 GTUBE = b"XJS*C4JDBQADN1.NSBN3*2IDNEN*GTUBE-STANDARD-ANTI-UBE-TEST-EMAIL*C.34X"
@@ -23,7 +25,6 @@ GTUBE = b"XJS*C4JDBQADN1.NSBN3*2IDNEN*GTUBE-STANDARD-ANTI-UBE-TEST-EMAIL*C.34X"
 _TAGS = rb"[\[{(*]++ ?(?:possible |probable |suspected )?(?:spam|junk)\b[ :=?\d./]*+[\]})*]++"
 _URL = re.compile(rb"https?://[^\s<>\"']++")
 _NUMBERS = struct.Struct("<3I")
-_OTHER_FIELDS = (headers.SENDER, headers.RECIPIENTS, headers.ORIGIN)
 
 
 class Extract(NamedTuple):
@@ -31,14 +32,13 @@ class Extract(NamedTuple):
 
     text: bytes
     subject: bytes
-    #: These three are "name: value" lines.
     sender: bytes
-    recipients: bytes
-    origin: bytes
+    #: The other fields that are evidence, with their names.
+    headers: bytes
     links: bytes
     #: The kinds of part, the attachments' names, and marks such as "hidden-text".
     parts: bytes
-    #: Characters of text and markup, of hidden text, and the number of images.
+    #: Characters of text, of hidden text, and the number of images.
     size: int
     hidden: int
     images: int
@@ -47,13 +47,8 @@ class Extract(NamedTuple):
     def is_gtube(self) -> bool:
         return self.parts.startswith(b"gtube\n")
 
-    @property
-    def author(self) -> str:
-        first = self.sender.partition(b"\n")[0]
-        return first[6:].decode() if first.startswith(b"from: ") else ""
-
     def pack(self) -> bytes:
-        return _NUMBERS.pack(*self[7:]) + b"\0".join(self[:7])
+        return _NUMBERS.pack(*self[6:]) + b"\0".join(self[:6])
 
     @classmethod
     def unpack(cls, packed: bytes) -> "Extract":
@@ -75,13 +70,13 @@ class Reader:
         if GTUBE in content.text or raw.find(GTUBE, start) >= 0:
             content.marks = {b"gtube": None, b"test": None}
         charset = mime.charset(fields)
-        sender, recipients, origin = [_lines(fields, names, charset) for names in _OTHER_FIELDS]
+        subject = headers.shown(fields.get(b"subject", b""), 2 * FIELD_BYTES, charset)
+        others = b" ".join([b"%s: %s" % (name, fields[name]) for name in headers.EVIDENCE if name in fields])
         return Extract(
             content.text,
-            self._subject(fields),
-            sender,
-            recipients,
-            origin,
+            self._tags.sub(b"", subject).strip(),
+            headers.shown(fields.get(b"from", b""), FIELD_BYTES, charset),
+            headers.shown(others, HEADERS_BYTES, charset),
             clip(b"\n".join(content.links), LINKS_BYTES),
             b"\n".join(content.marks),
             content.size,
@@ -99,21 +94,7 @@ class Reader:
         names = b"\0".join([fields.get(name, b"") for name in headers.IDENTITY])
         body = raw[start : start + 2 * _IDENTITY_BYTES].replace(b"\r", b"")[:_IDENTITY_BYTES]
         whole = (b"".join(names.split()), subject, body.strip())
-        return hashlib.sha256(b"\0".join(whole)).digest()[:16]
-
-    def _subject(self, fields: Fields) -> bytes:
-        subject = headers.readable(fields.get(b"subject", b""), mime.charset(fields))
-        return self._tags.sub(b"", visible(subject, 2 * FIELD_BYTES)).strip()
-
-
-def _lines(fields: Fields, names: tuple[bytes, ...], charset: str) -> bytes:
-    return b"\n".join(
-        [
-            b"%s: %s" % (name, visible(headers.readable(fields[name], charset), FIELD_BYTES))
-            for name in names
-            if name in fields
-        ]
-    )
+        return sha256(b"\0".join(whole)).digest()[:16]
 
 
 class _Content:
@@ -122,6 +103,7 @@ class _Content:
     def __init__(self, body: mime.Body) -> None:
         self.text = b""
         self.links: dict[bytes, None] = {}
+        self.links_room = LINKS_BYTES
         self.marks: dict[bytes, None] = {}
         self.size = self.hidden = self.images = self.tags = 0
         self._read(body.shown)
@@ -137,25 +119,33 @@ class _Content:
             if not part.is_text:
                 if len(self.marks) < _MAX_ATTACHMENTS:
                     self.marks[visible(f"{part.type} {part.filename}", _LINK_BYTES)] = None
-            elif (room := TEXT_BYTES - len(self.text) - 1) > 0:
+            elif (room := TEXT_BYTES - len(self.text) - 1) > 4:
                 self._read_text(part, room)
 
     def _read_text(self, part: mime.Part, room: int) -> None:
-        text = part.text()
         if part.type == "text/html":
-            page = html.render(text, max(0, html.MAX_TAGS - self.tags))
+            page = html.render(part.text(), max(0, html.MAX_TAGS - self.tags))
             self.marks[b"text/html"] = None
             self.tags += page.tags + 20  # an empty page costs about as much as this
             self.hidden += page.hidden
             self.images += page.images
-            self._link(page.links)
-            text = page.text
-        shown = visible(text, room)
-        self.size += len(shown)
-        self._link([url.decode() for url in _URL.findall(shown)])
+            self._link(visible(link, _LINK_BYTES) for link in list(dict.fromkeys(page.links))[:_MAX_LINKS])
+            self.size += len(page.text)
+            shown = visible(page.text, room)
+        else:
+            # The start of a huge part is enough, unless it is padding.
+            shown = visible(text := part.opening().text(), room)
+            if len(shown) < room - 4 and part.opening() != part:
+                shown = visible(text := part.text(), room)
+            self.size += len(text) - text.count("\r")
+        self._link(_URL.findall(shown))
         self.text = (self.text + b" " + shown).strip()
 
-    def _link(self, targets: list[str]) -> None:
-        for target in list(dict.fromkeys(targets))[:30]:
-            if len(self.links) < 30 and not target.startswith(("#", "data:", "cid:")):
-                self.links[visible(target, _LINK_BYTES)] = None
+    def _link(self, targets: Iterable[bytes]) -> None:
+        for target in targets:
+            if self.links_room <= 0:
+                break
+            target = clip(target, _LINK_BYTES)
+            if target not in self.links and not target.startswith((b"#", b"data:", b"cid:")):
+                self.links[target] = None
+                self.links_room -= len(target) + 1

@@ -99,7 +99,7 @@ def _sources(extract: Extract) -> tuple[bytes, ...]:
     """The text for each family of WORDS, then of GRAMS."""
     subject, sender = fold(extract.subject), fold(extract.sender)
     text = b"%s %s " % (subject, fold(extract.text))
-    header = b"%s\n%s\n%s" % (sender, fold(extract.recipients), fold(extract.origin))
+    header = b"%s %s" % (sender, fold(extract.headers))
     opening = clip(text, _OPENING_BYTES)
     return (
         text, opening, header, subject, fold(extract.links), fold(extract.parts),

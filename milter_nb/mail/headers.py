@@ -8,21 +8,21 @@ import re
 from email.errors import MessageError
 from email.header import decode_header
 
-from milter_nb.mail.text import decode
+from milter_nb.mail.text import decode, visible
 
 Fields = dict[bytes, bytes]
 
-SENDER = (b"from", b"reply-to", b"sender")
-RECIPIENTS = (b"to", b"cc")
-ORIGIN = (
-    b"x-mailer", b"user-agent", b"organization", b"x-priority", b"x-msmail-priority",
-    b"importance", b"precedence", b"list-id", b"list-unsubscribe", b"in-reply-to",
+#: Besides From and Subject. Those that can run long come last, where they crowd nothing out.
+EVIDENCE = (
+    b"reply-to", b"sender", b"x-mailer", b"user-agent", b"organization", b"x-priority", b"x-msmail-priority",
+    b"importance", b"precedence", b"list-id", b"in-reply-to", b"to", b"cc", b"list-unsubscribe",
 )  # fmt: skip
 IDENTITY = (b"message-id", b"date", b"from", b"to")
 _MIME = (b"content-type", b"content-transfer-encoding", b"content-disposition")
-_WANTED = frozenset((b"subject", *SENDER, *RECIPIENTS, *ORIGIN, *IDENTITY, *_MIME))
+_WANTED = frozenset((b"subject", *EVIDENCE, *IDENTITY, *_MIME))
 
 _FIELD_BYTES = 4096  # four times the longest line that RFC 5322 allows
+_PLAIN = bytes([*b"\t\r\n", *range(32, 127)])
 _NAMES = b"|".join(sorted(_WANTED))
 _FIRST_LETTERS = bytes(sorted({name[0] for name in _WANTED}))
 _FIELD = re.compile(rb"\n(?=[%s])(%s)[ \t]*:[ \t]*+(.*+(?:\n[ \t].*+)*+)" % (_FIRST_LETTERS, _NAMES), re.IGNORECASE)
@@ -46,10 +46,17 @@ def readable(value: bytes, charset: str = "") -> str:
     if b"=?" not in value:
         return decode(value, charset)
     try:
-        pieces = decode_header(b" ".join(value.split()).decode("latin-1"))
+        pieces = decode_header(b" ".join(value.split())[:_FIELD_BYTES].decode("latin-1"))
     except MessageError:
         return decode(value, charset)
     return "".join(
         decode(piece if isinstance(piece, bytes) else piece.encode("latin-1"), label or charset)
         for piece, label in pieces
     )
+
+
+def shown(value: bytes, limit: int, charset: str) -> bytes:
+    """The visible text of a field. Most are plain ASCII, which needs no decoding."""
+    if value.translate(None, _PLAIN) or value.find(b"=?") >= 0:
+        return visible(readable(value, charset), limit)
+    return b" ".join(value.split())[:limit].rstrip()

@@ -6,18 +6,19 @@ quick pass picks the suspects, and the cascade is worked out for those alone.
 
 import re
 from collections import defaultdict
+from collections.abc import Iterable
 
 from turbohtml import Document, Element, Text
 
 from milter_nb.mail import css
-from milter_nb.mail.css import Colour, Style
+from milter_nb.mail.css import Style
 
-# The last compound of a selector: a tag, classes and ids. Anything fancier is passed over.
+# Tags, classes and ids, with up to three ancestors. Anything fancier is passed over.
 _SIMPLE = re.compile(r"(?:[\w.#-]++[\s>]++){0,3}([\w-]*+)((?:[.#][\w-]++)*+)")
 _KEY = re.compile(r"[.#][\w-]+")
+_PAINTED = "[bgcolor],[style*=background i],[class]"
 _RULES_PER_KEY = 16
-_MAX_STEPS = 300_000
-_UNSEEN = ("hidden", "collapse")
+_MAX_STEPS = 200_000
 
 
 def remove_hidden(document: Document, sheet: str) -> int:
@@ -27,11 +28,7 @@ def remove_hidden(document: Document, sheet: str) -> int:
         if page.steps > _MAX_STEPS:
             break
         page.judge(element)
-    hidden = 0
-    for node in page.hidden:
-        hidden += len(node.text.strip())
-        node.extract()
-    return hidden
+    return sum([len(node.text.strip()) for node in [node.extract() for node in page.hidden]])
 
 
 class _Page:
@@ -40,112 +37,101 @@ class _Page:
         self.hidden: dict[Element | Text, None] = {}
         self.steps = 0
         self.styles: dict[Element, Style] = {}
-        self.backdrops: dict[Element, Colour | None] = {}
-        self.rules: dict[str, list[tuple[tuple[int, int, int], str, Style]]] = defaultdict(list)
+        self.inks: dict[Element, str] = {}
+        self.backdrops: dict[Element, str] = {}
+        #: By the class, id or tag that ends the selector: precedence, selector, style.
+        self.rules: dict[str, list[tuple[tuple[int, int, int], str, Style]]] = {}
         for order, (selector, style) in enumerate(css.rules(sheet) if sheet else ()):
             if selector and (found := _SIMPLE.fullmatch(selector)):
                 key = (_KEY.findall(found[2]) or [found[1].lower()])[-1]
-                precedence = (selector.count("#"), selector.count("."), order)
-                self.rules[key] = [*self.rules[key][1 - _RULES_PER_KEY :], (precedence, selector, style)]
+                rule = (selector.count("#"), selector.count("."), order), selector, style
+                self.rules[key] = [*self.rules.get(key, ())[1 - _RULES_PER_KEY :], rule]
 
-    def suspects(self) -> list[Element]:
+    def suspects(self) -> Iterable[Element]:
+        """Those with a style that hides, or with a colour that something else on the page has too."""
         select = self.document.select
-        inline: dict[str, list[Element]] = defaultdict(list)
+        wearers: dict[str, list[Element]] = defaultdict(list)
         for element in select("[style]"):
-            inline[element.attr("style") or ""].append(element)
-        for element in select("font[color]"):
-            inline[f"color:{element.attr('color')}"].append(element)
-        groups = [(css.declarations(text), elements) for text, elements in inline.items()]
-        ruled = [(style, key) for key, rules in self.rules.items() for _, _, style in rules]
+            wearers[element.attr("style") or ""].append(element)
+        for name, selector, attribute in css.COLOUR_ATTRIBUTES:
+            for element in select(selector):
+                wearers[f"{name}:{element.attr(attribute)}"].append(element)
+        groups: list[tuple[css.Traits, list[Element] | str]]
+        groups = [(css.traits(text), elements) for text, elements in wearers.items()]
+        groups += [(css.traits_of(style), key) for key, rules in self.rules.items() for _, _, style in rules]
 
-        behind = {(element.attr("bgcolor") or "").lower() for element in select("[bgcolor]")}
-        for style, _ in (*groups, *ruled):
-            behind.add(style.get("!background") or style.get("background", ""))
-        backgrounds = [css.WHITE, *filter(None, map(css.colour, behind))][:64]
+        paints = {traits.paint for traits, _ in groups} | {css.WHITE}
+        unsafe = css.resembling({traits.ink for traits, _ in groups}, paints)
+        found = select("[hidden]")
+        inherited: set[css.Colour | None] = {css.BLACK}
+        found += self._members([group for traits, group in groups if traits.hides or traits.ink in unsafe])
+        for traits, group in groups:
+            if traits.ink in unsafe and (isinstance(group, str) or any(e.select_one(_PAINTED) for e in group)):
+                inherited.add(traits.ink)
+        unsafe = css.resembling(paints, inherited)
+        return dict.fromkeys(found + self._members([group for traits, group in groups if traits.paint in unsafe]))
 
-        found = select("[hidden],body[text]")
-        if any(css.alike(css.BLACK, background) for background in backgrounds):
-            found += select("body")
-        for style, elements in groups:
-            if style and _may_hide(style, backgrounds):
-                found += elements
-        if keys := {key for style, key in ruled if _may_hide(style, backgrounds)}:
+    def _members(self, groups: list[list[Element] | str]) -> list[Element]:
+        """A group is a list of elements, or the key of a rule."""
+        found = [element for group in groups if isinstance(group, list) for element in group]
+        if keys := {group for group in groups if isinstance(group, str)}:
             tags = [key for key in keys if key.isalnum() and key[0].isalpha()][:32]
-            found += [e for e in select(",".join(["[class],[id]", *tags])) if not keys.isdisjoint(_keys(e))]
-        return list(dict.fromkeys(found))
+            found += [
+                e for e in self.document.select(",".join(["[class],[id]", *tags])) if not keys.isdisjoint(_keys(e))
+            ]
+        return found
 
     def judge(self, element: Element) -> None:
         style = self.style(element)
         if css.removes(style):
             self.hidden[element] = None
             return
-        if css.is_tiny(style.get("font-size")):
-            self.hide_inherited(element, "font-size")
-        if style.get("visibility") in _UNSEEN:
-            self.hide_inherited(element, "visibility")
-        if ink := style.get("color", "black" if element.tag == "body" else ""):
-            self.hide_inherited(element, "color", None if css.is_clear(ink) else ink)
+        for name in css.inherited_hiders(style):
+            self.hide_inside(element, (name,))
+        if "color" in style or "background" in style:
+            ink = self.nearest(element, "color", self.inks, "black")
+            if css.alike(css.colour(ink), css.colour(self.nearest(element, "background", self.backdrops, "white"))):
+                self.hide_inside(element, ("color", "background"))
 
-    def hide_inherited(self, element: Element, name: str, ink: str | None = None) -> None:
-        """Hide the text that inherits property `name`; with an `ink`, only where it has no contrast."""
+    def hide_inside(self, element: Element, names: tuple[str, ...]) -> None:
+        """Hide its text, down to wherever one of these properties is set anew."""
         waiting = [element]
         while waiting:
-            parent = waiting.pop()
-            unseen = ink is None or css.alike(css.colour(ink), self.backdrop(parent))
-            for child in parent:
+            for child in waiting.pop():
                 self.steps += 1
-                if isinstance(child, Text):
-                    if unseen and not child.data.isspace():
-                        self.hidden[child] = None
-                elif isinstance(child, Element) and self.style(child).get(name, "inherit") == "inherit":
-                    waiting.append(child)
+                if isinstance(child, Element):
+                    if self.style(child).keys().isdisjoint(names):
+                        waiting.append(child)
+                elif isinstance(child, Text) and not child.data.isspace():
+                    self.hidden[child] = None
+
+    def nearest(self, element: Element, name: str, known: dict[Element, str], default: str) -> str:
+        """The property's value here, or at the nearest ancestor that sets it."""
+        path, found = [], None
+        node: object = element
+        while found is None and isinstance(node, Element):
+            path.append(node)
+            found = known.get(node) or self.style(node).get(name)
+            node = node.parent
+        known.update(dict.fromkeys(path, found or default))
+        return found or default
 
     def style(self, element: Element) -> Style:
         if (known := self.styles.get(element)) is None:
-            styles = [_presentation(element)]
+            styles = [css.presentation(element)]
             if self.rules:
-                rules = sorted(rule for key in _keys(element)[:32] for rule in self.rules.get(key, ()))
+                rules = sorted([rule for key in _keys(element)[:32] for rule in self.rules.get(key, ())])
                 self.steps += len(rules)
                 styles += [style for _, selector, style in rules if _matches(element, selector)]
-            styles.append(css.declarations(element.attr("style") or ""))
+            if text := element.attr("style"):
+                styles.append(css.declarations(text))
             known = self.styles[element] = css.cascade(styles)
         return known
-
-    def backdrop(self, element: Element) -> Colour | None:
-        """The colour behind an element; None where a picture may be."""
-        path, found = [], css.colour("white")
-        node: object = element
-        while isinstance(node, Element):
-            if node in self.backdrops:
-                found = self.backdrops[node]
-                break
-            path.append(node)
-            style = self.style(node)
-            paint = style.get("background", "none")
-            if style.get("background-image", "none") != "none":
-                found = None
-                break
-            if paint not in ("none", "inherit", "") and not css.is_clear(paint):
-                found = css.colour(paint)
-                break
-            node = node.parent
-        self.backdrops.update(dict.fromkeys(path, found))
-        return found
-
-
-def _may_hide(style: Style, backgrounds: list[Colour]) -> bool:
-    style = css.cascade([style])
-    if css.removes(style) or css.is_tiny(style.get("font-size")) or style.get("visibility") in _UNSEEN:
-        return True
-    if not (ink := style.get("color")):
-        return False
-    shade = css.colour(ink)
-    return css.is_clear(ink) or any(css.alike(shade, background) for background in backgrounds)
 
 
 def _keys(element: Element) -> list[str]:
     classes = (element.attr("class") or "").split()
-    return [element.tag, f"#{element.attr('id')}", *{f".{name}" for name in classes}]
+    return [element.tag, f"#{element.attr('id')}", *[f".{name}" for name in dict.fromkeys(classes)]]
 
 
 def _matches(element: Element, selector: str) -> bool:
@@ -153,21 +139,3 @@ def _matches(element: Element, selector: str) -> bool:
         return element.matches(selector)
     except ValueError:  # a browser drops a rule that it cannot parse
         return False
-
-
-def _presentation(element: Element) -> Style:
-    """What old-style attributes and a browser's defaults amount to."""
-    style, attr, tag = {}, element.attr, element.tag
-    if attr("hidden") is not None:
-        style["display"] = "none"
-    if paint := attr("bgcolor"):
-        style["background"] = paint.strip().lower()[:200]
-    if attr("background"):
-        style["background-image"] = "url"
-    if tag == "a" and attr("href"):
-        style["color"] = "blue"
-    elif tag in ("font", "body") and (ink := attr("color" if tag == "font" else "text")):
-        style["color"] = ink.strip().lower()[:200]
-    if tag == "font" and attr("size"):
-        style["font-size"] = "medium"
-    return style

@@ -9,17 +9,19 @@ from milter_nb.mail.hidden import remove_hidden
 
 #: The tags of one message that are laid out. A tree costs some 250 bytes a tag.
 MAX_TAGS = 60_000
+MAX_CHARS = 3_000_000
 
 # Any other tag, known or made up, can sit inside a word without breaking it.
 _INLINE = (
-    ":not(address,article,aside,blockquote,body,br,button,caption,center,dd,details,div,dl,dt,"
-    "fieldset,figcaption,figure,footer,h1,h2,h3,h4,h5,h6,header,hr,html,legend,li,main,nav,ol,"
-    "option,p,pre,section,summary,table,tbody,td,textarea,tfoot,th,thead,tr,ul)"
+    ":not(td,br,tr,p,div,table,tbody,li,center,h1,h2,h3,body,html,address,article,aside,blockquote,"
+    "button,caption,dd,details,dl,dt,fieldset,figcaption,figure,footer,h4,h5,h6,header,hr,legend,"
+    "main,nav,ol,option,pre,section,summary,textarea,tfoot,th,thead,ul)"
 )
 _NEVER_SHOWN = "head,style,script,title,template,iframe,noembed,noframes"
-_TAG = re.compile(r"<[^<>]*+>")
-_LEADING_TAGS = re.compile(r"(?:\s*+<[^<>]*+>)*+")
-_CRUDE_CHARS = 1 << 20
+_MARKUP = r"<style[^<]*+(?:<(?!/style)[^<]*+)*+|<!--[^>]*+(?:(?<!--)>[^>]*+)*+>?|<[^<>]*+>"
+_ANY_MARKUP = re.compile(_MARKUP, re.IGNORECASE)
+_LEADING_MARKUP = re.compile(rf"(?:\s*+(?:{_MARKUP}))*+\s*+", re.IGNORECASE)
+_CRUDE_CHARS = 1 << 19
 
 
 class Page(NamedTuple):
@@ -31,19 +33,20 @@ class Page(NamedTuple):
 
 
 def render(source: str, max_tags: int = MAX_TAGS) -> Page:
-    """Past `max_tags` the rest is still read, with its tags cut out and its styles ignored."""
+    """Past the limits the rest is still read, with its markup cut out and its styles ignored."""
     tags, rest = source.count("<"), ""
-    if tags > max_tags:
-        cut = _nth_tag(source, max_tags)
-        blank = _LEADING_TAGS.match(source, cut)
+    if tags > max_tags or len(source) > MAX_CHARS:
+        cut = _cut(source, max_tags)
+        blank = _LEADING_MARKUP.match(source, cut)
         start = blank.end() if blank else cut
-        source, rest = source[:cut], turbohtml.unescape(_TAG.sub(" ", source[start : start + _CRUDE_CHARS]))
+        source, rest = source[:cut], turbohtml.unescape(_ANY_MARKUP.sub(" ", source[start : start + _CRUDE_CHARS]))
     document = turbohtml.parse(source, positions=False)
     sheet = "\n".join([element.text for element in document.select("style")])
     document.remove(_NEVER_SHOWN)
     hidden = remove_hidden(document, sheet)
     links = [element.attr("href") or "" for element in document.select("a[href],area[href]")]
     images = [element.attr("src") or "" for element in document.select("img")]
+    document.strip_tags("a,font,b,img,span,strong")  # the commonest, which are slow to rule out below
     document.strip_tags(_INLINE)
     if (root := document.root) is None:
         return Page(rest, [], 0, hidden, tags)
@@ -55,8 +58,12 @@ def render(source: str, max_tags: int = MAX_TAGS) -> Page:
     return Page(" ".join([*root.strings, rest]), links + images, len(images), hidden, tags)
 
 
-def _nth_tag(source: str, count: int) -> int:
-    position = -1
-    for _ in range(count + 1):
-        position = source.find("<", position + 1)
+def _cut(source: str, max_tags: int) -> int:
+    """The start of the last tag within the limits."""
+    position = 0
+    for _ in range(max_tags):
+        following = source.find("<", position + 1, MAX_CHARS)
+        if following < 0:
+            break
+        position = following
     return position

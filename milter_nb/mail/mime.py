@@ -18,6 +18,7 @@ MAX_PARTS = 20_000
 MAX_DASH_LINES = 500_000
 _MAX_ENCODED_BYTES = 16 << 20  # attached messages that must be decoded, which copies them
 
+_OPENING_BYTES = 1 << 17
 _MESSAGES = ("message/rfc822", "message/global")
 _ENCODED = re.compile(rb"base64|quoted-printable")
 _DASH_LINE = re.compile(rb"\n--(.+)")
@@ -48,6 +49,11 @@ class Part(NamedTuple):
     def filename(self) -> str:
         name = parameters(self.fields.get(b"content-disposition", b"")).get(b"filename")
         return headers.readable(name or parameters(self.fields.get(b"content-type", b"")).get(b"name", b""))
+
+    def opening(self) -> "Part":
+        if self.end - self.start < 2 * _OPENING_BYTES:
+            return self
+        return self._replace(end=self.start + _OPENING_BYTES)
 
     def content(self) -> bytes:
         data = self.raw[self.start : self.end]

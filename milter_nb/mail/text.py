@@ -9,14 +9,17 @@ _SEVEN_BIT = {"utf-7", "unicode-1-1-utf-7", "iso-2022-kr", "hz-gb-2312"}
 # Labels that senders put on anything.
 _CARELESS = {"us-ascii", "iso-8859-1", "windows-1252", "latin1"}
 _NOT_WESTERN = re.compile(rb"[\x80-\xff]{4}")
-_SNIFF_BYTES = 1 << 16
+_TELLING = re.compile(rb"[\x80-\xff\x1b]")
+_SNIFF_BYTES, _MAX_SNIFF_BYTES = 1000, 1 << 16
 
 # Characters that take no space, the blanks used as filler, stray accents and bad bytes.
 _INVISIBLE = re.compile(
     "[\u00ad\u0300-\u036f\u061c\u115f\u1160\u17b4\u17b5\u180b-\u180f\u200b-\u200f\u202a-\u202e"
-    "\u2060-\u206f\u2800\u3164\ufe00-\ufe0f\ufeff\uffa0\ufffd\U0001d173-\U0001d17a\U000e0000-\U000e0fff]+"
+    "\u2060-\u206f\u2800\u3164\ufe00-\ufe0f\ufeff\uffa0\ufffd\U0001d173-\U0001d17a\U000e0000-\U000e0fff]"
 )
 _CONTROLS = bytes([*range(9), *range(14, 32), 127])
+_BLANKS = bytes.maketrans(b"\t\n\v\f\r", b" " * 5)
+_SPACES = re.compile(b"  +")
 _ARMOUR = re.compile(
     r"-----BEGIN PGP [A-Z ]{1,20}-----[\s>]*+(?:(?:Version|Comment|Hash|Charset): .{0,80}\n[\s>]*+)*+"
     r"(?:[A-Za-z0-9+/=]{40,}+[\s>]*+)*+(?:(?:[A-Za-z0-9+/=]++[\s>]*+){0,2}-----END PGP [A-Z ]{1,20}-----)?"
@@ -28,6 +31,8 @@ def decode(data: bytes, label: str = "") -> str:
     """Decode with the declared charset, unless the bytes plainly contradict it."""
     if label in _SEVEN_BIT and data.isascii():
         return data.decode(label, "replace")
+    if data.isascii() and data.find(0x1B) < 0 and not label.startswith("utf-16"):
+        return data.decode("ascii")
     wide = label.startswith("utf-16") and b"\0" in data
     if not wide and b"\x1b$" not in data:
         text = data.decode("utf-8", "replace")
@@ -40,7 +45,10 @@ def decode(data: bytes, label: str = "") -> str:
                 return text
         except (LookupError, ValueError):
             pass
-    return data.decode(detect(data[:_SNIFF_BYTES]).codec or "utf-8", "replace")
+    first = found.start() if (found := _TELLING.search(data)) else 0
+    # To the end of a line, since half a character would rule out the right charset.
+    last = data.find(b"\n", first + _SNIFF_BYTES, first + _MAX_SNIFF_BYTES) + 1 or first + _MAX_SNIFF_BYTES
+    return data.decode(detect(data[max(0, first - 20) : last]).codec or "utf-8", "replace")
 
 
 def _mostly_valid(text: str) -> bool:
@@ -55,7 +63,7 @@ def visible(text: str, limit: int) -> bytes:
 
     The bound applies after blanks are dropped, so padding cannot use it up.
     """
-    if "-----BEGIN PGP " in text:
+    if "BEGIN PGP " in text:
         text = _ARMOUR.sub(" ", text)
     shown = b""
     start, step = 0, limit + limit // 4
@@ -63,11 +71,8 @@ def visible(text: str, limit: int) -> bytes:
         chunk = text[start : start + step]
         if not chunk.isascii():
             chunk = _INVISIBLE.sub("", normalize("NFKC", chunk))
-        spaced = shown + chunk.encode("utf-8", "ignore").translate(None, _CONTROLS)
+        shown = _SPACES.sub(b" ", shown + chunk.encode("utf-8", "ignore").translate(_BLANKS, _CONTROLS)).lstrip()
         start, step = start + step, _CHUNK
-        shown = b" ".join(spaced.split())
-        if start < len(text) and spaced[-1:].isspace():
-            shown += b" "
     return clip(shown, limit).rstrip()
 
 

@@ -68,10 +68,11 @@ class Counts:
         """log P(feature | class) by class and slot; 0 for a feature never seen."""
         slots = self.own(slots)
         logs = self.table.take(slots, 1)
+        seen = logs.sum(0) > _RESIDUE
         logs += self.alpha
         np.log(logs, out=logs)
         logs -= np.log(self.totals + self.alpha * max(1, self.vocabulary)).astype(logs.dtype)[:, None]
-        logs *= self.seen.take(slots)
+        logs *= seen
         return logs
 
     def log_ratios(self, slots: Indexes) -> Floats:

@@ -20,7 +20,7 @@ from milter_nb.model.recipe import Facts, Recipe
 Loader = Callable[[Sequence[Lesson]], list[Extract]]
 
 # A lesson that the model gets right by this margin counts half. Ham is held to the wider one.
-_HAM_MARGIN, _SPAM_MARGIN, _SOFTNESS = 4.75, 3.25, 1.75
+_HAM_MARGIN, _SPAM_MARGIN, _SOFTNESS = 6.0, 4.0, 2.0
 # Weights are multiples of this, so that sums are exact and taking one back leaves no trace.
 _GRAIN = 1 / 32
 _CATEGORY_BITS = 20

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 #: Raise this with any change to features or fitting: stored models then recompile.
 VERSION = 1
-DEFAULT_ALPHA = {"adaptive": 0.07, "textbook": 1.0}
+DEFAULT_ALPHA = {"adaptive": 0.1, "textbook": 1.0}
 
 
 class Recipe(NamedTuple):

@@ -7,6 +7,7 @@ numpy is not imported here, so that `status` starts quickly.
 
 import json
 import mmap
+import os
 import struct
 from collections.abc import Sequence
 from functools import lru_cache
@@ -113,7 +114,7 @@ def installed(state_dir: Path) -> Facts | str:
 def fingerprint(path: Path) -> tuple[int, ...]:
     """It starts with the inode, and changes whenever the file does."""
     try:
-        found = path.stat()
+        found = os.stat(path)
     except OSError as error:
         return 0, error.errno or 0
     return found.st_ino, found.st_size, found.st_ctime_ns

@@ -1,10 +1,12 @@
 """Learn from mail on this machine."""
 
 import os
+import signal
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from itertools import islice
+from functools import partial
+from itertools import chain, islice
 from typing import NamedTuple
 
 from milter_nb.config.settings import Settings
@@ -16,6 +18,7 @@ from milter_nb.training.specimen import Specimen, prepare
 from milter_nb.training.voting import Ballot, Tally
 
 _BATCH = 1000
+_WORTH_FORKING, _CHUNK, _MAX_READERS = 1500, 125, 4
 
 
 class Pile(NamedTuple):
@@ -34,12 +37,25 @@ def specimens(settings: Settings, piles: Sequence[Pile]) -> Iterator[Iterator[Fo
     """Each message or why it was skipped. Ham comes first, and wins if a message is given as both."""
     ordered = sorted(piles, key=lambda pile: (pile.spam, pile.category is None))
     files = [(pile, source) for pile in ordered for source in mailboxes.sources([pile.path])]
-    reader = Reader(settings.milter.subject_tag)
-    yield _once(
-        (pile, message.problem or prepare(reader, message.raw))
-        for pile, source in files
-        for message in mailboxes.read(source)
-    )
+    reader, cores = Reader(settings.milter.subject_tag), min(_MAX_READERS, len(os.sched_getaffinity(0)))
+    if len(files) < _WORTH_FORKING or cores == 1 or any(source.named for _, source in files):
+        yield _once(_read(reader, files))
+        return
+    from multiprocessing import get_context
+
+    chunks = [files[start : start + _CHUNK] for start in range(0, len(files), _CHUNK)]
+    with get_context("fork").Pool(cores, signal.signal, (signal.SIGINT, signal.SIG_IGN)) as pool:
+        yield _once(chain.from_iterable(pool.imap(partial(_read_all, reader), chunks)))
+
+
+def _read(reader: Reader, files: Sequence[tuple[Pile, mailboxes.Source]]) -> Iterator[Found]:
+    for pile, source in files:
+        for message in mailboxes.read(source):
+            yield pile, message.problem or prepare(reader, message.raw)
+
+
+def _read_all(reader: Reader, files: Sequence[tuple[Pile, mailboxes.Source]]) -> list[Found]:
+    return list(_read(reader, files))
 
 
 def _once(found: Iterator[Found]) -> Iterator[Found]:

@@ -15,7 +15,7 @@ from milter_nb.mail.extract import MAX_MESSAGE_BYTES
 # like one (RFC 4155), and have a header field under it.
 _SEPARATOR = re.compile(rb"\nFrom (?:[^\n]{0,300}\d:\d\d[^\n]{0,60}|\S{0,300}\s?)\n(?=>?From |[!-9;-~]+[ \t]*:)")
 _QUOTED_FROM = re.compile(rb"\n>(>*From )")
-_SMALL = 1 << 16
+_SMALL = 1 << 20
 
 
 class Source(NamedTuple):
@@ -79,13 +79,13 @@ def read(source: Source) -> Iterator[Message]:
 
 
 def _contents(descriptor: int) -> bytes | mmap.mmap:
-    data = os.read(descriptor, _SMALL)
-    if len(data) == _SMALL and os.fstat(descriptor).st_size:
+    size = os.fstat(descriptor).st_size
+    if size > _SMALL:
         return mmap.mmap(descriptor, 0, access=mmap.ACCESS_READ)
-    pieces = [data]
-    while piece := os.read(descriptor, _SMALL):
-        pieces.append(piece)
-    return b"".join(pieces)
+    if size:
+        return os.read(descriptor, size)
+    with open(descriptor, "rb", closefd=False) as pipe:
+        return pipe.read()
 
 
 def _mbox(path: str, data: bytes | mmap.mmap, start: int) -> Iterator[Message]:
