@@ -1,7 +1,5 @@
 """Failures that a person can act on, and how to tell of the others without leaking mail."""
 
-import os
-
 
 class MilterNBError(Exception):
     """Each line of the message names one cause and its fix."""
@@ -11,7 +9,8 @@ def whereabouts(error: BaseException) -> str:
     """The kind of an unexpected error and where it arose. Its own text could quote mail."""
     trace, place = error.__traceback__, ""
     while trace:
-        place = f" at {os.path.basename(trace.tb_frame.f_code.co_filename)}:{trace.tb_lineno}"
+        module = trace.tb_frame.f_globals.get("__name__", "")
+        place = f" at {module}:{trace.tb_lineno}" if module.startswith("milter_nb") else place
         trace = trace.tb_next
     cause = f" ({error.strerror})" if isinstance(error, OSError) and error.strerror else ""
     return f"{type(error).__name__}{cause}{place}"

@@ -15,7 +15,7 @@ ACTIONS = ("untrained", "ham", "spam", "quarantine", "reject")
 CERTAIN = 1000.0
 MARK, STATUS, CATEGORY = "X-Milter-NB", "X-Spam-Status", "X-Milter-NB-Category"
 FLAG, LEVEL = "X-Spam-Flag", "X-Spam-Level"
-OUR_HEADERS = frozenset(name.lower() for name in (MARK, STATUS, CATEGORY, FLAG, LEVEL))
+OUR_HEADERS = {name.lower(): name for name in (MARK, STATUS, CATEGORY, FLAG, LEVEL)}
 
 _OUR_FIELDS = re.compile(rf"(?im)^({MARK}|{STATUS}|{CATEGORY}): *([\w-]*)".encode())
 

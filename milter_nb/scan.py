@@ -111,7 +111,7 @@ def judge(
         if settings.personal.enabled:
             names = dict.fromkeys(policy.names_for(recipient, settings.personal))
             if own := next(filter(None, map(adjustment, names)), None):
-                log_odds += float(own.log_odds(found.features.part(index, index + 1))[0])
+                log_odds = own.apply(found.features.part(index, index + 1), log_odds)
         return decide(index, log_odds, _limits(settings, recipient))
 
     return [

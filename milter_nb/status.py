@@ -17,6 +17,7 @@ def gather(settings: Settings) -> dict[str, Any]:
         "last_success": None,
         "problems": [],
     }
+    state["left_out"] = {}
     if not isinstance(facts, str):
         state["lessons"] = {"spam": facts.spam, "ham": facts.ham}
         state["model"] = {"id": facts.id, "method": facts.recipe.method, "built": facts.built}
@@ -25,6 +26,7 @@ def gather(settings: Settings) -> dict[str, Any]:
         with connect(settings, "read") as database, database.transaction():
             store = Lessons(database)
             state["lessons"] = store.counts()
+            state["left_out"] = store.left_out()
             state["last_success"] = float(database.note("succeeded") or 0) or None
             state["problems"] += database.note("failures").splitlines()
             if isinstance(facts, str):

@@ -37,6 +37,10 @@ def status(options: Namespace, settings: Settings) -> None:
             "on" if state["trained"] else "off: mail passes unscored" + f" until {lack} are learned" * bool(lack),
         ),
         ("learning", f"last succeeded {states.ago(now - last)}" if last else "has not succeeded yet"),
+        *(
+            ("left out", f"{count} lessons of {name}, which the rest of the site contradicts")
+            for name, count in state["left_out"].items()
+        ),
         *(("problem", problem) for problem in state["problems"]),
     ]
     for name, text in rows:

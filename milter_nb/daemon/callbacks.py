@@ -124,10 +124,10 @@ class _Callbacks:
         message, settings = session.message, self.host.milter
         if message.authenticated:  # outgoing mail, perhaps signed already
             return "authenticated sender", CONTINUE
-        for name in policy.OUR_HEADERS.intersection(message.counts):
+        for name in policy.OUR_HEADERS.keys() & message.counts.keys():
             # Postfix renumbers as it deletes and Sendmail does not; from the last down suits both.
             for index in range(message.counts[name], 0, -1):
-                context.chgheader(name, index, None)
+                context.chgheader(policy.OUR_HEADERS[name], index, None)
         listing = message.listing(session.client, settings)
         outcome = listing if listing and not listing.startswith("blocked") else self.host.scan(message, listing)
         if isinstance(outcome, str):

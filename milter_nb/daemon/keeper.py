@@ -29,7 +29,7 @@ def keep(settings: Settings) -> NoReturn:
             mirror.drop()
         except (MilterNBError, OSError) as error:
             if str(error) != reported:
-                log.warning("the model stays as it is: %s", printable(reported := str(error)))
+                log.warning("the daemon cannot update the model itself: %s", printable(reported := str(error)))
         time.sleep(_RETRY_SECONDS)
 
 

@@ -11,7 +11,7 @@ from milter_nb.policy import Decision
 
 #: Beyond this a message waits on disk, so that many large ones at once cost no more than one.
 _SPOOL_BYTES = 256 << 10
-_NOTED = policy.OUR_HEADERS | {"subject", "from", "authentication-results"}
+_NOTED = {*policy.OUR_HEADERS, "subject", "from", "authentication-results"}
 _NOTED_VALUES = 20
 
 

@@ -7,15 +7,14 @@ from milter_nb import policy, scan
 from milter_nb.config.settings import Settings
 from milter_nb.errors import MilterNBError
 from milter_nb.evaluation.sample import Sample
-from milter_nb.mail.features import BATCH
 from milter_nb.model import fairness
-from milter_nb.model.fit import fit_all
+from milter_nb.model.fit import fit_all, steps
 from milter_nb.model.lesson import Lesson
 from milter_nb.model.personal import Tailor
 from milter_nb.policy import Decision
 
-#: A replay recompiles when the lessons have grown by this share, which keeps its cost linear.
-_GROWTH = 0.12
+#: A replay learns as it goes, and recompiles when it has grown by this share. So its cost is linear.
+_GROWTH = 0.2
 _MIN_STEP = 10
 _MIN_SCORED_SHARE = 0.2
 
@@ -54,7 +53,7 @@ def hold_out(
     )
     scored = []
     for learned, unseen in splits:
-        scored += _score(settings, sample, learned, unseen, recipient)
+        scored += _score(settings, sample, learned, unseen, recipient, learning=not folds)
         progress(len(unseen))
     if len({row.lesson.spam for row in scored}) < 2:
         raise MilterNBError(f"too few lessons of {recipient} to measure; it takes both spam and ham")
@@ -93,20 +92,28 @@ def _warm_up(order: Sequence[Lesson], minimum: int) -> int:
 
 
 def _score(
-    settings: Settings, sample: Sample, learned: list[Lesson], unseen: list[Lesson], recipient: str | None
+    settings: Settings,
+    sample: Sample,
+    learned: list[Lesson],
+    unseen: list[Lesson],
+    recipient: str | None,
+    *,
+    learning: bool,
 ) -> list[Scored]:
     fit, taught = fit_all(settings.recipe, fairness.admitted(learned, sample.load), sample.load)
-    model, adjustment = fit.model(), None
+    adjustment = None
     names = policy.names_for(recipient, settings.personal) if recipient else []
     if own := next(filter(None, map(sample.votes.get, names)), None):
-        learned_own, unseen = (
-            [x._replace(spam=own[x.identity]) for x in xs if x.identity in own] for xs in (learned, unseen)
-        )
+        mine = [lesson._replace(spam=own[lesson.identity]) for lesson in learned if lesson.identity in own]
         site = dict.fromkeys(own, 0.0) | {lesson.identity: lesson.held_out for lesson in taught}
-        adjustment = Tailor(sample.load).adjustment(learned_own, site) if settings.personal.enabled else None
+        adjustment = Tailor(sample.load).adjustment(mine, site) if settings.personal.enabled else None
     scored = []
-    for start in range(0, len(unseen), BATCH):
-        batch = unseen[start : start + BATCH]
-        decisions = scan.judge(settings, model, sample.load(batch), [names[:1]] * len(batch), lambda _: adjustment)
-        scored += [Scored(lesson, decision, len(learned)) for lesson, decision in zip(batch, decisions, strict=True)]
+    for step in steps(unseen, len(learned) // 8):
+        extracts, size = sample.load(step), fit.facts.ham + fit.facts.spam
+        decisions = scan.judge(settings, fit.model(), extracts, [names[:1]] * len(step), lambda _: adjustment)
+        for lesson, decision in zip(step, decisions, strict=True):
+            if own is None or lesson.identity in own:
+                scored.append(Scored(lesson._replace(spam=own[lesson.identity]) if own else lesson, decision, size))
+        if learning:
+            fit.teach(step, extracts)
     return scored

@@ -24,7 +24,7 @@ GTUBE = b"XJS*C4JDBQADN1.NSBN3*2IDNEN*GTUBE-STANDARD-ANTI-UBE-TEST-EMAIL*C.34X"
 # A filter's tag comes back in replies, and in mail sorted after it was tagged.
 _TAGS = rb"[\[{(*]++ ?(?:possible |probable |suspected )?(?:spam|junk)\b[ :=?\d./]*+[\]})*]++"
 _URL = re.compile(rb"https?://[^\s<>\"']++")
-_NUMBERS = struct.Struct("<3I")
+_NUMBERS = struct.Struct("<2I")
 
 
 class Extract(NamedTuple):
@@ -38,8 +38,7 @@ class Extract(NamedTuple):
     links: bytes
     #: The kinds of part, the attachments' names, and marks such as "hidden-text".
     parts: bytes
-    #: Characters of text, of hidden text, and the number of images.
-    size: int
+    #: Characters of hidden text, and the number of images.
     hidden: int
     images: int
 
@@ -79,7 +78,6 @@ class Reader:
             headers.shown(others, HEADERS_BYTES, charset),
             clip(b"\n".join(content.links), LINKS_BYTES),
             b"\n".join(content.marks),
-            content.size,
             content.hidden,
             content.images,
         )
@@ -105,7 +103,7 @@ class _Content:
         self.links: dict[bytes, None] = {}
         self.links_room = LINKS_BYTES
         self.marks: dict[bytes, None] = {}
-        self.size = self.hidden = self.images = self.tags = 0
+        self.hidden = self.images = self.tags = 0
         self._read(body.shown)
         if len(self.text) < 20 and not self.links:
             self._read([part for part in body.spare if part.is_text])
@@ -130,14 +128,12 @@ class _Content:
             self.hidden += page.hidden
             self.images += page.images
             self._link(visible(link, _LINK_BYTES) for link in list(dict.fromkeys(page.links))[:_MAX_LINKS])
-            self.size += len(page.text)
             shown = visible(page.text, room)
         else:
             # The start of a huge part is enough, unless it is padding.
-            shown = visible(text := part.opening().text(), room)
+            shown = visible(part.opening().text(), room)
             if len(shown) < room - 4 and part.opening() != part:
-                shown = visible(text := part.text(), room)
-            self.size += len(text) - text.count("\r")
+                shown = visible(part.text(), room)
         self._link(_URL.findall(shown))
         self.text = (self.text + b" " + shown).strip()
 

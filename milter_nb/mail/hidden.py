@@ -14,7 +14,7 @@ from milter_nb.mail import css
 from milter_nb.mail.css import Style
 
 # Tags, classes and ids, with up to three ancestors. Anything fancier is passed over.
-_SIMPLE = re.compile(r"(?:[\w.#-]++[\s>]++){0,3}([\w-]*+)((?:[.#][\w-]++)*+)")
+_SIMPLE = re.compile(r"(?:[\w.#-]++[\s>]++){0,3}([\w-]*+)((?:[.#](?!\d)[\w-]++)*+)")
 _KEY = re.compile(r"[.#][\w-]+")
 _PAINTED = "[bgcolor],[style*=background i],[class]"
 _RULES_PER_KEY = 16

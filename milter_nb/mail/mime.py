@@ -21,6 +21,7 @@ _MAX_ENCODED_BYTES = 16 << 20  # attached messages that must be decoded, which c
 _OPENING_BYTES = 1 << 17
 _MESSAGES = ("message/rfc822", "message/global")
 _ENCODED = re.compile(rb"base64|quoted-printable")
+_FILLER = re.compile(rb"(?:\s*+(?:--|[Cc]ontent-).*+)*+")
 _DASH_LINE = re.compile(rb"\n--(.+)")
 _TYPE = re.compile(rb"[\w.+-]+/[\w.+-]+")
 # RFC 2231 may split a value into numbered sections, and encode each.
@@ -168,7 +169,9 @@ class _Walk:
                 digest = self.open[-1].type == "multipart/digest"
                 leaf = self._enter(*headers.split(raw, position), "message/rfc822" if digest else "text/plain")
         leaves = [part for _, parts in self.open[0].children for part in parts]
-        return [*leaves, Part("text/plain", {}, raw, end, len(raw))] if end < len(raw) else leaves
+        if end < len(raw) and (filler := _FILLER.match(raw, end)):
+            leaves.append(Part("text/plain", {}, raw, filler.end(), len(raw)))
+        return leaves
 
     def _enter(self, fields: Fields, body: int, default: str) -> Part | None:
         """Open a multipart, or return the leaf that starts here with its end still unknown."""

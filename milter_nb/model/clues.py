@@ -20,7 +20,7 @@ BASELINE: Clue = ("model", "baseline")
 def clues(model: Model, extract: Extract) -> dict[Clue, float]:
     """The weights add up to the model's log-odds."""
     found = model.assess([extract]).features
-    weights: Floats = model.tables[0][0].take(found.slots) * found.scales[0].repeat(found.sizes[0])
+    weights: Floats = model.log_ratios(0, found.slots)[0] * found.scales[0].repeat(found.sizes[0])
     total: dict[Clue, float] = defaultdict(float)
     total[BASELINE] = float(model.priors[0][0])
     names = _rich_names(extract) if model.facts.recipe.adaptive else _plain_names(extract)

@@ -9,7 +9,7 @@ from milter_nb.mail import features
 from milter_nb.mail.extract import Extract
 from milter_nb.mail.features import Features
 from milter_nb.model import gaussian, scale
-from milter_nb.model.bayes import Floats, evidence, fold_slots, log_priors
+from milter_nb.model.bayes import Counts, Floats, Indexes, evidence, fold_slots, log_priors
 from milter_nb.model.recipe import Facts, Recipe
 
 
@@ -38,9 +38,12 @@ def prior_ratios(recipe: Recipe, messages: Sequence[float] | Floats) -> Floats:
 
 
 class Model:
-    """`tables` hold log-likelihood ratios by class and slot: the verdict's, then the categories'."""
+    """`tables` give log-likelihood ratios by class and slot: the verdict's, then the categories'.
 
-    def __init__(self, facts: Facts, tables: Sequence[Floats]) -> None:
+    They are compiled arrays, or counts where a model is used too briefly to be worth compiling.
+    """
+
+    def __init__(self, facts: Facts, tables: Sequence[Floats | Counts]) -> None:
         self.facts, self.tables = facts, tables
         self.priors = [prior_ratios(facts.recipe, messages) for messages in facts.messages]
         self.moments = np.array(facts.moments)
@@ -63,7 +66,11 @@ class Model:
     def points(self, log_odds: float) -> float:
         return scale.strength(self.facts.recipe, log_odds) + (scale.TAG - self.facts.tag_point)
 
-    def _ratios(self, found: Features, index: int) -> Floats:
+    def log_ratios(self, index: int, slots: Indexes) -> Floats:
         table = self.tables[index]
-        logs = table.take(fold_slots(found.slots, table.shape[1]), 1)
-        return evidence(found, logs) + self.priors[index][:, None]
+        if isinstance(table, Counts):
+            return table.log_ratios(slots)
+        return table.take(fold_slots(slots, table.shape[1]), 1)
+
+    def _ratios(self, found: Features, index: int) -> Floats:
+        return evidence(found, self.log_ratios(index, found.slots)) + self.priors[index][:, None]

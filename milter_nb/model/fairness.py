@@ -1,54 +1,72 @@
 """Keep one careless or hostile account from outvoting all the others.
 
-A busy account's lessons all count while they agree with the rest of the site.
-Of those that the other accounts' model firmly contradicts, only as many count
-as would leave those accounts in the majority.
+Each busy account is checked against a jury: a model of what the other accounts
+had taught by the time that it joined in. An honest account's lessons all
+count, however many they are. If the jury firmly contradicts more than an honest
+share, the contradicted ones are left out.
 """
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
+from statistics import median_low
 
 from milter_nb.mail.features import BATCH
+from milter_nb.model.compiled import Model
 from milter_nb.model.fit import Loader, fit_all
 from milter_nb.model.lesson import Lesson
 from milter_nb.model.recipe import Recipe
 
-_BUSY_SHARE = 1 / 4
-_JURY_LESSONS = 1000  # a class; more would cost time and add little
+_BUSY_SHARE = 0.1
+_HONEST_SHARE = 0.25
 _FIRM_LOG_ODDS = 2.0
-_MIN_JURY = 20
-# An honest account's hard cases, which teach the most, are about this share of its lessons.
-_HONEST_SHARE = 0.1
+_MIN_LESSONS, _SAMPLE = 20, 500  # a class
 
 
 def admitted(lessons: Sequence[Lesson], load: Loader) -> list[Lesson]:
     sizes = Counter((lesson.account, lesson.spam) for lesson in lessons)
     sides = Counter(lesson.spam for lesson in lessons)
-    busy = {name for (name, side), size in sizes.items() if name and size > _BUSY_SHARE * sides[side]}
-    refused = {identity for account in busy for identity in _excess(account, lessons, load)}
-    return [lesson for lesson in lessons if lesson.identity not in refused]
+    if len({account for account, _ in sizes}) < 2:
+        return list(lessons)
+    kept = sorted(lessons)  # by identity, which is as good as at random
+    for (account, spam), size in sorted(sizes.items(), key=lambda item: (-item[1], item[0])):
+        if account and size >= max(_MIN_LESSONS, _BUSY_SHARE * sides[spam]):
+            refused = _refused(account, spam, kept, load)
+            kept = [lesson for lesson in kept if lesson.identity not in refused]
+    return kept
 
 
-def _excess(account: str, lessons: Sequence[Lesson], load: Loader) -> list[bytes]:
-    ordered = sorted(lessons)  # by identity, which is as good as at random
-    others = [[x for x in ordered if x.account != account and x.spam == side] for side in (False, True)]
-    if min(map(len, others)) < _MIN_JURY:
+def _refused(account: str, spam: bool, lessons: list[Lesson], load: Loader) -> set[bytes]:
+    own = [lesson for lesson in lessons if lesson.account == account and lesson.spam == spam]
+    joined = median_low(lesson.learned for lesson in own)
+    jurors = _jurors([lesson for lesson in lessons if lesson.account != account and lesson.learned <= joined])
+    if not jurors:
+        return set()
+    # One account's word against another's, with neither the senior: ham stands.
+    if not spam and len({lesson.account for lesson in jurors}) == 1 and jurors[0].learned == joined:
+        return set()
+    jury = fit_all(Recipe(), [lesson._replace(date=0) for lesson in jurors], load)[0].model()
+    if len(_disputed(jury, own[:_SAMPLE], load)) <= _HONEST_SHARE * len(own[:_SAMPLE]):
+        return set()
+    return _disputed(jury, own, load)
+
+
+def _jurors(lessons: list[Lesson]) -> list[Lesson]:
+    """A sample that takes from each account in turn, or nothing if a class is too thin."""
+    taken: dict[tuple[str, bool], int] = defaultdict(int)
+    turns: list[list[tuple[int, Lesson]]] = [[], []]
+    for lesson in lessons:
+        taken[lesson.account, lesson.spam] += 1
+        turns[lesson.spam].append((taken[lesson.account, lesson.spam], lesson))
+    if min(map(len, turns)) < _MIN_LESSONS:
         return []
-    jury = fit_all(Recipe(), [x for side in others for x in side[:_JURY_LESSONS]], load)[0].model()
+    return [lesson for side in turns for _, lesson in sorted(side)[:_SAMPLE]]
 
-    def disputed(own: list[Lesson]) -> list[bytes]:
-        found = []
-        for start in range(0, len(own), BATCH):
-            batch = own[start : start + BATCH]
-            for lesson, log_odds in zip(batch, jury.assess(load(batch)).log_odds, strict=True):
-                if (-log_odds if lesson.spam else log_odds) > _FIRM_LOG_ODDS:
-                    found.append(lesson.identity)
-        return found
 
-    excess = []
-    for side in (False, True):
-        own = [x for x in ordered if x.account == account and x.spam == side]
-        quota, sample = len(others[not side]) // 4, own[:_JURY_LESSONS]
-        if len(own) > quota and len(disputed(sample)) > _HONEST_SHARE * len(sample):
-            excess += disputed(own)[quota:]
-    return excess
+def _disputed(jury: Model, lessons: list[Lesson], load: Loader) -> set[bytes]:
+    found = set()
+    for start in range(0, len(lessons), BATCH):
+        batch = lessons[start : start + BATCH]
+        for lesson, log_odds in zip(batch, jury.assess(load(batch)).log_odds, strict=True):
+            if (-log_odds if lesson.spam else log_odds) > _FIRM_LOG_ODDS:
+                found.add(lesson.identity)
+    return found

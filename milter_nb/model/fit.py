@@ -103,7 +103,7 @@ class Fit:
         return self.facts._replace(messages=tuple(tuple(table.messages.tolist()) for table in self.tables))
 
     def model(self) -> Model:
-        return Model(self.summary(), [table.compiled() for table in self.tables])
+        return Model(self.summary(), self.tables)
 
     def _count(self, table: Counts, found: Features, labels: Indexes, spam: Indexes) -> tuple[Floats, Floats]:
         """Learn a step. Returns the second class's log-odds before it, and the weights given."""

@@ -26,13 +26,13 @@ _CAPITALS, _DIGITS = bytes(range(65, 91)), b"0123456789"
 
 def measures(extracts: Sequence[Extract]) -> Floats:
     """Logs of counts and roots of shares, which are nearer to normal than the raw figures."""
-    counts = [(e.size, e.links.count(b"\n") + bool(e.links), e.images) for e in extracts]
+    counts = [(len(e.text), e.links.count(b"\n") + bool(e.links), e.images) for e in extracts]
     shares = [
         (
             _share(e.text, _CAPITALS),
             _share(e.text, _DIGITS),
             _share(e.text, b"!"),
-            e.hidden / (e.hidden + e.size + 1),
+            e.hidden / (e.hidden + len(e.text) + 1),
             _share(e.subject, _CAPITALS),
         )
         for e in extracts

@@ -11,6 +11,7 @@ class Lesson(NamedTuple):
     date: float
     #: The account whose word gave the label; empty for the administrator.
     account: str = ""
+    learned: float = 0.0
 
 
 class Taught(NamedTuple):

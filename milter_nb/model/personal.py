@@ -6,7 +6,7 @@ site's.
 """
 
 from collections.abc import Mapping, Sequence
-from math import log
+from math import exp, log
 from typing import NamedTuple
 
 import numpy as np
@@ -23,6 +23,7 @@ MAX_FEATURES = 32_000
 #: The newest of each class, so that one account's recompile stays a fraction of a second.
 MAX_LESSONS = 3_000
 _ALPHA = 0.3
+_SURE = 6.0
 
 
 class Adjustment(NamedTuple):
@@ -44,10 +45,13 @@ class Adjustment(NamedTuple):
             np.float32(0),
         )
 
-    def log_odds(self, found: Features) -> Floats:
-        total = evidence(found, self.logs(found)[None])[0]
-        beyond: Floats = total - np.clip(total, *self.slack)
-        return beyond
+    def apply(self, found: Features, site: float) -> float:
+        """One message's log-odds for this account, given the site's."""
+        own = float(evidence(found, self.logs(found)[None])[0, 0])
+        own -= min(max(own, self.slack[0]), self.slack[1])
+        # However sure other people's lessons have made the site, strong evidence of one's own prevails.
+        excess = site - min(max(site, -_SURE), _SURE) if own * site < 0 else 0.0
+        return site + own - excess * (1 - exp(-abs(own) / _SURE))
 
 
 class Tailor:

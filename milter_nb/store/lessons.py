@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from milter_nb.mail.extract import Extract
 
 _DATE = "COALESCE(received, learned)"
-_LESSON = f"SELECT identity, spam, category, {_DATE}, account FROM lessons"
+_LESSON = f"SELECT identity, spam, category, {_DATE}, account, learned FROM lessons"
 
 
 class Vote(NamedTuple):
@@ -62,6 +62,11 @@ class Lessons:
             if not failures:
                 self.database.set_note("succeeded", time.time())
 
+    def left_out(self) -> dict[str, int]:
+        """By account, the lessons that do not count because the rest of the site contradicts them."""
+        sql = "SELECT account, COUNT(*) FROM lessons WHERE counted IS NULL AND pending = 0 GROUP BY account"
+        return dict(self.database.run(sql))
+
     def undated(self) -> int:
         return int(self.database.run("SELECT COUNT(*) FROM lessons WHERE received IS NULL")[0][0])
 
@@ -72,7 +77,7 @@ class Lessons:
             "FROM votes JOIN lessons USING (identity) WHERE votes.account = ?",
             [account],
         )
-        return [Lesson._make(row[:5]) for row in rows], {row[0]: row[5] for row in rows}
+        return [Lesson(*row[:5]) for row in rows], {row[0]: row[5] for row in rows}
 
     def extracts(self, lessons: Sequence[Lesson | Taught]) -> list["Extract"]:
         from milter_nb.store.packing import unpack_extract

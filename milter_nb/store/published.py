@@ -101,8 +101,7 @@ class Mirror:
         files.make_folder(site.parent, 0o750)
         _sweep(site.parent)
         self._install_personal(database)
-        model = fit.model()
-        model_file.write(site, model_file.encode(model.facts.dumps(), model.tables))
+        model_file.write(site, model_file.encode(fit.summary().dumps(), [table.compiled() for table in fit.tables]))
 
     def _install_personal(self, database: Database) -> None:
         folder = model_file.personal_folder(self.state_dir)

@@ -39,9 +39,11 @@ class Outcome:
     failures: list[str] = field(default_factory=list)
 
 
-def sync(settings: Settings, mailbox: Mailbox, progress: Callable[[int], object] = lambda _: None) -> Outcome:
+def sync(
+    settings: Settings, mailbox: Mailbox, now: float, progress: Callable[[int], object] = lambda _: None
+) -> Outcome:
     """Never raises: one failing mailbox must not stop the others."""
-    run, fruitless = _Run(settings, mailbox, progress), 0
+    run, fruitless = _Run(settings, mailbox, now, progress), 0
     while True:
         saved = run.saved
         try:
@@ -62,10 +64,10 @@ def sync(settings: Settings, mailbox: Mailbox, progress: Callable[[int], object]
 
 
 class _Run:
-    def __init__(self, settings: Settings, mailbox: Mailbox, progress: Callable[[int], object]) -> None:
+    def __init__(self, settings: Settings, mailbox: Mailbox, now: float, progress: Callable[[int], object]) -> None:
         self.settings, self.mailbox, self.progress = settings, mailbox, progress
         self.reader = Reader(settings.milter.subject_tag)
-        self.outcome, self.now, self.saved = Outcome(), time.time(), 0
+        self.outcome, self.now, self.saved = Outcome(), now, 0
         self.history: dict[bytes, dict[tuple[str, int, int], Copy]] = defaultdict(dict)
 
     def compare(self, client: IMAPClient, database: Database) -> None:

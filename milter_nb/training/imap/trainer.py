@@ -1,5 +1,6 @@
 """One pass over all mailboxes."""
 
+import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 
@@ -20,10 +21,10 @@ def configured(settings: Settings) -> tuple[list[Mailbox], list[str]]:
 
 def train(settings: Settings, progress: Callable[[int], object]) -> Outcome:
     mailboxes, failures = configured(settings)
-    total = Outcome(failures=failures)
+    total, now = Outcome(failures=failures), time.time()
     pool = ThreadPoolExecutor(min(MAX_READERS, settings.imap.connections))
     try:
-        for outcome in pool.map(lambda mailbox: sync(settings, mailbox, progress), mailboxes):
+        for outcome in pool.map(lambda mailbox: sync(settings, mailbox, now, progress), mailboxes):
             total.tally.add(outcome.tally)
             total.folders += outcome.folders
             total.failures += outcome.failures

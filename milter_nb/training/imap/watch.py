@@ -78,7 +78,7 @@ class Watcher:
             _thread(partial(self._read, mailbox))
 
     def _read(self, mailbox: Mailbox) -> None:
-        self.events.put((mailbox, sync(self.settings, mailbox)))
+        self.events.put((mailbox, sync(self.settings, mailbox, time.time())))
 
     def _finish(self, mailbox: Mailbox, outcome: Outcome) -> bool:
         """Whether there is something new to publish or record."""

@@ -1,0 +1,51 @@
+PYTHON ?= python3
+BIN := .venv/bin
+PREFIX ?= /opt/milter-nb
+
+.PHONY: demo test lint bench install servers
+
+demo: .venv/.product
+	@$(BIN)/python -m milter_nb.demo
+
+test: .venv/.tools servers
+	$(BIN)/pytest -n 3
+
+lint: .venv/.tools
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy --strict
+	$(BIN)/lint-imports --no-logo
+
+# make bench CORPORA=folder [ONLY="speed accuracy"]; see docs/benchmarks.md
+bench: .venv/.tools servers
+	@scripts/packages bench
+	$(BIN)/python -m compileall -q milter_nb
+	$(BIN)/python -m bench $(CORPORA) $(ONLY)
+
+# The system's own Python, because the services cannot see into home folders.
+install:
+	@[ "$$(id -u)" = 0 ] || { echo "Run this as root: sudo make install" >&2; exit 1; }
+	@scripts/packages build
+	umask 022 && /usr/bin/python3 -m venv $(PREFIX) && $(PREFIX)/bin/pip install -q ".[postgres]"
+	ln -sf $(PREFIX)/bin/milter-nb /usr/local/bin/milter-nb
+	install -D -m 644 -t /etc/systemd/system systemd/*.service systemd/*.timer
+	install -D -m 644 systemd/sysusers.conf /etc/sysusers.d/milter-nb.conf
+	install -D -m 644 systemd/tmpfiles.conf /etc/tmpfiles.d/milter-nb.conf
+	systemd-sysusers milter-nb.conf
+	systemd-tmpfiles --create milter-nb.conf
+	[ -e /etc/milter-nb/config.yaml ] || install -m 644 config/config.yaml /etc/milter-nb/
+	[ ! -d /run/systemd/system ] || systemctl daemon-reload
+
+servers: .venv/.product
+	@scripts/packages test
+	@scripts/unpack-sendmail .venv/sendmail
+
+.venv/.product: pyproject.toml
+	@scripts/packages build
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install -q --disable-pip-version-check -e .
+	@touch $@
+
+.venv/.tools: .venv/.product
+	$(BIN)/pip install -q --disable-pip-version-check -e ".[dev]"
+	@touch $@

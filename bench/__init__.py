@@ -1,0 +1,1 @@
+"""Measurements beside bogofilter and Rspamd. docs/benchmarks.md has the methods and the figures."""

@@ -1,0 +1,95 @@
+"""Large stores, on SQLite and on PostgreSQL, and a first import from Dovecot."""
+
+import os
+import shutil
+import time
+
+from bench import clocks, corpora
+from milter_nb.store.database import connect
+from tests.support.dovecot import Dovecot
+from tests.support.mail import newsletter
+from tests.support.postgres import Postgres
+from tests.support.processes import eventually
+from tests.support.site import Site
+
+SIZES, IMPORTED, USERS = (1000, 6000, 10_000, 100_000), 20_000, 2000
+
+
+def store_figures(site, count, probes):
+    """`site` has just learned `count` lessons."""
+    correction = clocks.seconds(site, "learn", "--spam", site.folder([newsletter(count)]))
+    with connect(site.settings, "write") as database:
+        rows = [size for (size,) in database.run("SELECT LENGTH(data) FROM models ORDER BY position")]
+        on_disk = "SELECT pg_database_size(current_database())"
+        size = database.run(on_disk)[0][0] if site.settings.store.url else os.path.getsize(database.name)
+        database.set_note("recompile", "to be timed")
+    compiling, peak = clocks.seconds_and_memory(site, "learn")
+    print(
+        f"  compile {compiling:.1f} s in {peak:.0f} MB; one lesson live in {correction:.2f} s; {size / count:,.0f} bytes a lesson"
+    )
+    print(f"  a host fetches {rows[0]:,} bytes at first, and {rows[-1]:,} for that lesson")
+    jobs = [
+        ["status"],
+        ["classify", probes],
+        ["evaluate"],
+        ["tune"],
+        ["backup", site.dir / "b"],
+        ["restore", site.dir / "b"],
+    ]
+    print("  " + ", ".join(f"{argv[0]} {clocks.seconds(site, *argv):.2f} s" for argv in jobs))
+
+
+def importing(mails, store):
+    with Dovecot() as server, Site(store=store()) as site:
+        ada = server.user()
+        ada.put("Rubbish")
+        for number, mail in enumerate(corpora.multiplied(mails, IMPORTED)):
+            (ada.maildir / (".Rubbish" if mail.spam else "") / "cur").mkdir(exist_ok=True)
+            (ada.maildir / (".Rubbish" if mail.spam else "") / "cur" / f"{number}:2,S").write_bytes(mail.raw)
+        for path in ada.maildir.glob("**/cur"):
+            shutil.chown(path, ada.maildir.stat().st_uid)
+        site.configure(imap={"accounts": [ada.account]})
+        first, peak = clocks.seconds_and_memory(site, "train")
+        print(
+            f"  import: {IMPORTED / first:.0f} a second in {peak:.0f} MB; nothing new: {clocks.seconds(site, 'train', rounds=3):.2f} s"
+        )
+        site.serve()
+        site.spawn(*site.command, "train", "--watch")
+        time.sleep(4)
+        began = time.perf_counter()
+        ada.put("Rubbish", newsletter(1))
+        eventually(lambda: "X-Spam-Flag" in site.send(newsletter(1)).headers)
+        print(f"  watching: a correction is live in {time.perf_counter() - began:.1f} s")
+
+
+def many_users(mails):
+    with Site(personal={"enabled": True}) as site:
+        site.learn("--account", "ada", **corpora.sides(mails))
+        (path,) = (site.state / "model/personal").iterdir()
+        print(
+            f"the largest personal model: {path.stat().st_size:,} bytes, so {USERS * path.stat().st_size / 1e6:.0f} MB for {USERS}"
+        )
+        print(
+            f"  one more lesson of that account: {clocks.seconds(site, 'learn', '--account', 'ada', '--spam', site.folder([newsletter(1)])):.2f} s"
+        )
+
+
+def main(folder):
+    mails = corpora.heaviest(folder)
+    everything = [mail for corpus in corpora.load(folder).values() for mail in corpus]
+    with Postgres() as server, Site() as scratch:
+        stores = {"SQLite": dict, "PostgreSQL": lambda: {"url": server.url(server.new_database())}}
+        probes = scratch.folder([mail.raw for mail in mails[:3000]])
+        for count in SIZES:
+            chosen = corpora.multiplied(mails if count <= len(mails) else everything, count)
+            spam, ham = map(scratch.folder, corpora.sides(list(chosen)).values())
+            for name, store in stores.items():
+                with Site(store=store(), training={"max_lessons": None}) as site:
+                    print(
+                        f"{name}, {count:,} lessons: learn {clocks.seconds(site, 'learn', '--spam', spam, '--ham', ham):.1f} s"
+                    )
+                    store_figures(site, count, probes)
+        for name, store in stores.items():
+            print(f"{name}, from Dovecot")
+            importing(mails, store)
+    many_users(mails)

@@ -1,0 +1,63 @@
+"""CPU time a message: the milter beside Rspamd with Redis, and the bulk commands beside bogofilter."""
+
+from concurrent.futures import ThreadPoolExecutor
+from statistics import median
+
+from bench import clocks, corpora
+from bench.peers import Bogofilter, Rspamd
+from milter_nb.daemon.client import Client
+from tests.support.site import Site
+
+ROUNDS, SESSIONS = 3, 8
+
+
+def report(job, peer, pairs, count):
+    ours, theirs = (1e6 * median(side) / count for side in zip(*pairs, strict=True))
+    print(f"  {job}: {ours:.0f} us, {peer} {theirs:.0f} us, {median(b / a for a, b in pairs):.2f}x")
+
+
+def bulk_round(lessons, unseen):
+    with Site() as site, Bogofilter() as peer:
+        spam, ham, new = map(site.folder, (*corpora.sides(lessons).values(), unseen))
+        return (
+            clocks.cost(lambda: site.execute("learn", "--spam", spam, "--ham", ham, check=True)),
+            clocks.cost(lambda: (peer.run("-s", spam), peer.run("-n", ham))),
+            clocks.cost(lambda: site.execute("classify", "--json", new, check=True)),
+            clocks.cost(lambda: peer.run("-TT", new)),
+        )
+
+
+def milter_cpu(server, address, messages):
+    def one(raw):
+        with Client(address) as client:
+            return client.send(raw).headers
+
+    before = clocks.server_cpu(server)
+    with ThreadPoolExecutor(SESSIONS) as pool:
+        added = list(pool.map(one, messages))
+    assert isinstance(server, Rspamd) or all("X-Spam-Status" in headers for headers in added)
+    return clocks.server_cpu(server) - before
+
+
+def measure(mails):
+    lessons, unseen = mails[::2], [mail.raw for mail in mails[1::2]]
+    rounds = [bulk_round(lessons, unseen) for _ in range(ROUNDS)]
+    report("learn", "bogofilter", [(a.cpu, b.cpu) for a, b, _, _ in rounds], len(lessons))
+    report("learn, by the clock", "bogofilter", [(a.wall, b.wall) for a, b, _, _ in rounds], len(lessons))
+    report("classify", "bogofilter", [(a.cpu, b.cpu) for _, _, a, b in rounds], len(unseen))
+    share = len(unseen) // (ROUNDS + 1)  # no message is sent twice, and the first round warms up
+    with Site(milter={"workers": "auto"}) as site, Rspamd() as peer:
+        for each in (site, peer):
+            each.learn(**corpora.sides(lessons))
+        site.serve()
+        batches = [unseen[number :: ROUNDS + 1][:share] for number in range(ROUNDS + 1)]
+        pairs = [(milter_cpu(site, site.settings.milter.socket, b), milter_cpu(peer, peer.address, b)) for b in batches]
+    report("milter", "Rspamd", pairs[1:], share)
+
+
+def main(folder):
+    mails = corpora.heaviest(folder)
+    modern = [corpora.modern(mail, seed) for seed, mail in enumerate(mails[:4000])]
+    for title, chosen in (("as they are", mails), ("as HTML newsletters", modern)):
+        print(f"{len(chosen)} messages {title}, of {sum(len(mail.raw) for mail in chosen) // len(chosen):,} bytes")
+        measure(chosen)

@@ -1,0 +1,1 @@
+"""Throwaway sites and servers, for the tests and the benchmarks. Everything listens on loopback."""

@@ -1,0 +1,71 @@
+"""Messages in many forms."""
+
+import base64
+import quopri
+
+ENCODERS = {"8bit": bytes, "base64": base64.encodebytes, "quoted-printable": quopri.encodestring}
+
+
+def part(text, kind="text/plain", charset="utf-8", encoding="8bit", label=None):
+    label = charset if label is None else label
+    head = f"Content-Type: {kind}{f'; charset={label}' * bool(label)}\nContent-Transfer-Encoding: {encoding}\n\n"
+    return head.encode() + ENCODERS[encoding](text.encode(charset))
+
+
+def html(text):
+    return part(text, "text/html")
+
+
+def attachment(name, data, kind="application/octet-stream"):
+    head = f'Content-Type: {kind}\nContent-Disposition: attachment; filename="{name}"\n'
+    return head.encode() + b"Content-Transfer-Encoding: base64\n\n" + base64.encodebytes(data)
+
+
+def multipart(*parts, kind="mixed"):
+    boundary = b"b%d." % sum(map(len, parts))
+    head = b'Content-Type: multipart/%s; boundary="%s"\n\n' % (kind.encode(), boundary)
+    return head + b"".join(b"--%s\n%s\n" % (boundary, one) for one in parts) + b"--%s--\n" % boundary
+
+
+def message(body, subject="Hello", sender="eve@example.net"):
+    return f"From: {sender}\nSubject: {subject}\n".encode() + (part(body) if isinstance(body, str) else body)
+
+
+def text_of(raw):
+    return raw.partition(b"\n\n")[2].decode()
+
+
+def with_verdict(raw, answer):
+    return f"X-Spam-Status: {answer}, score=0.0 required=5.0\nX-Milter-NB: model 0\n".encode() + raw
+
+
+def newsletter(number):
+    return message(
+        f"Issue {number} of the Allotment Gazette: seed potatoes, compost bins, rhubarb forcing, "
+        f"{number + 3} ways with leeks, and the autumn show. Members' prices on trowels and twine.",
+        f"Allotment Gazette {number}",
+        "editor@gazette.example",
+    )
+
+
+def hostile(text):
+    """By name, makers of extreme messages that each end in `text`."""
+    plain = part(text)
+    return {
+        "50 MB attachment first": lambda: message(multipart(attachment("a.bin", bytes(37 << 20)), plain)),
+        "50 MB of blanks first": lambda: message(" \n" * (16 << 20) + text),
+        "50 MB style sheet": lambda: message(html("<style>" + "p{color:red}" * (4 << 20) + "</style>" + text)),
+        "50 MB of empty tags": lambda: message(html("<b></b>" * (7 << 20) + text)),
+        "10,000 headers": lambda: b"".join(b"X-Filler-%d: y\n" % n for n in range(10_000)) + message(plain),
+        "5,000 nested parts": lambda: message(
+            b"".join(b"Content-Type: multipart/mixed; boundary=%d_\n\n--%d_\n" % (n, n) for n in range(5000)) + plain
+        ),
+        "5,000 attached messages": lambda: message(b"Content-Type: message/rfc822\n\n" * 5000 + plain),
+        "100,000 empty parts": lambda: message(multipart(*[b"\n"] * 100_000, plain)),
+        "200,000 nested tags": lambda: message(html("<div><b>" * 100_000 + text)),
+        "nested tables": lambda: message(html("<table><tr><td>" * 1000 + text)),
+        "50,000 styles": lambda: message(
+            html("".join(f'<i style="color:#fff;font-size:0.{n}px">a</i>' for n in range(25_000)) + text)
+        ),
+        "NUL and 8-bit bytes": lambda: b"X-Odd: \xff\0\xfe\nTo: \xe9\0\n" + message(plain + b"\0\xff\0\x80"),
+    }

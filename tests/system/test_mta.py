@@ -1,0 +1,113 @@
+import base64
+import email
+import os
+import smtplib
+import subprocess
+
+import dkim
+import pytest
+from cryptography.hazmat.primitives import serialization
+from cryptography.hazmat.primitives.asymmetric import rsa
+
+from milter_nb.demo import sample
+from milter_nb.mail.extract import GTUBE
+from tests.support.mail import message
+from tests.support.mta import CONFIG, NOBODY, Postfix, Sendmail
+from tests.support.processes import eventually, free_port, program
+from tests.support.site import HAM, SPAM
+
+FORGED = b"X-Spam-Flag: YES\nX-Spam-Status: No, score=-99\nx-spam-flag: YES\nX-SPAM-FLAG: NO\nX-Milter-NB: forged\n"
+
+
+def connect(site, start, kind):
+    """The daemon, behind a new MTA."""
+    mta = start(Sendmail() if kind.startswith("sendmail") else Postfix())
+    if kind == "postfix in a chroot":
+        site.configure(milter={"socket": f"unix:{mta.queue}/milter-nb/sock", "socket_group": "postfix"})
+        site.serve()
+        return mta.start("unix:milter-nb/sock", chroot=True)
+    if kind.endswith("tcp"):
+        site.configure(milter={"socket": f"inet:127.0.0.1:{free_port()}"})
+    site.serve()
+    return mta.start(site.settings.milter.socket)
+
+
+@pytest.mark.parametrize("kind", ["postfix on tcp", "postfix in a chroot", "sendmail on tcp", "sendmail on unix"])
+def test_from_sorted_folders_to_filtered_mail(site, start, dovecot, kind):
+    ada = dovecot.user()
+    ada.put("Rubbish", *map(sample.spam, range(50)))
+    ada.put("INBOX", *map(sample.ham, range(50)))
+    site.configure(imap={"accounts": [ada.account]}, thresholds={"reject": 500}, milter={"reject_text": "100% spam"})
+    site.run("train")
+    mta = connect(site, start, kind)
+
+    mta.submit(FORGED + SPAM)
+    raw = mta.collect()
+    spam, ham = email.message_from_bytes(raw), mta.deliver(FORGED + HAM)
+
+    (status,) = spam.get_all("X-Spam-Status")
+    assert status == f"Yes, score={int(10 * site.scores([raw])[0]) / 10} required=5.0"
+    assert (spam.get_all("X-Spam-Flag"), ham.get_all("X-Spam-Flag")) == (["YES"], None)
+    assert ham["X-Spam-Status"].startswith("No, ")
+    assert ham.get_all("X-Milter-NB") == [f"model {site.json('status')['model']['id']}"]
+    assert ham.get_payload().strip() == email.message_from_bytes(HAM).get_payload().strip()
+    with pytest.raises(smtplib.SMTPDataError) as refusal:
+        mta.submit(message(GTUBE.decode()))
+    assert refusal.value.args == (550, b"5.7.1 100% spam")
+    assert "NOQUEUE" not in site.log
+
+    site.stop()
+    assert "X-Spam-Status" not in mta.deliver(SPAM)
+
+
+@pytest.mark.parametrize("kind", ["postfix on tcp", "sendmail on tcp"])
+def test_quarantine_and_the_subject_tag(site, start, kind):
+    site.configure(thresholds={"quarantine": 500}, milter={"subject_tag": "[SPAM]"})
+    mta = connect(site.train_on_sample(), start, kind)
+
+    assert mta.deliver(SPAM)["Subject"] == "[SPAM] " + email.message_from_bytes(SPAM)["Subject"]
+    mta.submit(message(GTUBE.decode()))
+    assert len(eventually(mta.held)) == 1
+
+
+def test_postfix_never_refuses_its_own_users(site, start):
+    site.configure(thresholds={"reject": 6})
+    mta = connect(site.train_on_sample(), start, "postfix on tcp")
+
+    assert "X-Milter-NB" not in mta.deliver(SPAM, "ADDR=192.0.2.1 LOGIN=ada")
+    subprocess.run([program("sendmail"), "-C", mta.etc, "ada@example.test"], input=SPAM, check=True)
+    assert b"X-Spam-Flag: YES" in mta.collect()
+
+
+@pytest.mark.parametrize("kind", ["postfix on tcp", "sendmail on tcp"])
+def test_a_dkim_signature_survives_tagging(site, start, kind):
+    key = rsa.generate_private_key(65537, 2048)
+    private = key.private_bytes(
+        serialization.Encoding.PEM, serialization.PrivateFormat.TraditionalOpenSSL, serialization.NoEncryption()
+    )
+    public = key.public_key().public_bytes(serialization.Encoding.DER, serialization.PublicFormat.SubjectPublicKeyInfo)
+    mta = connect(site.train_on_sample(), start, kind)
+
+    mta.submit(dkim.sign(SPAM, b"key", b"example.com", private) + SPAM)
+
+    raw = mta.collect()
+    assert b"X-Spam-Flag: YES" in raw
+    assert dkim.verify(raw, dnsfunc=lambda *_, **__: b"v=DKIM1; p=" + base64.b64encode(public))
+
+
+@pytest.mark.parametrize(("raw", "folder"), [(SPAM, "Junk"), (HAM, "INBOX")], ids=["spam", "ham"])
+def test_the_sieve_rule_files_spam_into_junk(site, raw, folder):
+    sieve_test = program("sieve-test")
+    site.train_on_sample().serve()
+    tagged = "".join(f"{name}: {value}\n" for name, value in site.send(raw).headers.items()).encode() + raw
+    work = site.folder([tagged])
+    work.chmod(0o777)
+    (work / "junk.sieve").write_bytes((CONFIG / "junk.sieve").read_bytes())
+    uid, gid = (os.geteuid(), os.getegid()) if os.geteuid() else (NOBODY.pw_uid, NOBODY.pw_gid)
+    (work / "conf").write_text(f"mail_location = maildir:{work}/mail\nmail_uid = {uid}\nmail_gid = {gid}\n")
+
+    command = [sieve_test, "-c", work / "conf", work / "junk.sieve", work / "000000.eml"]
+    done = subprocess.run(command, capture_output=True, text=True, env={"HOME": str(work), "USER": "nobody"})
+
+    assert done.stdout.count("store message in folder") == 1, done.stderr
+    assert f"store message in folder: {folder}" in done.stdout

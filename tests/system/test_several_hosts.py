@@ -1,0 +1,48 @@
+import re
+from pathlib import Path
+
+import psycopg
+import pytest
+
+from tests.support.mail import newsletter
+from tests.support.postgres import Postgres
+from tests.support.processes import eventually
+from tests.support.site import SPAM, Site
+
+
+def test_daemons_follow_the_database_with_a_read_only_role_and_outlive_it(start):
+    server = start(Postgres())
+    name, personal = server.new_database(), {"enabled": True}
+    trainer = start(Site(store={"url": server.url(name)}, personal=personal)).train_on_sample()
+    server.sql('CREATE ROLE "milter-nb" LOGIN')
+    (grant,) = re.findall(r"GRANT .*;", (Path(__file__).parents[2] / "docs/postgresql.md").read_text())
+    server.sql(grant, name)
+    hosts = [start(Site(store={"url": server.url(name, "milter-nb")}, personal=personal)) for _ in range(2)]
+
+    def agree(raw):
+        expected = f"score={int(10 * trainer.scores([raw], '--recipient=ada')[0]) / 10} "
+        return all(expected in host.send(raw).headers.get("X-Spam-Status", "") for host in hosts)
+
+    for host in hosts:
+        host.serve()
+    eventually(lambda: agree(SPAM))
+    with pytest.raises(psycopg.errors.InsufficientPrivilege):
+        server.sql("SELECT * FROM extracts", name, "milter-nb")
+
+    server.crash()
+    hosts[0].stop()
+    hosts[0].serve()
+    assert agree(SPAM)
+    assert "check store.url" in trainer.attempt("learn", "--spam", trainer.folder([SPAM])).err
+
+    server.start()
+    trainer.learn("--account", "ada", spam=map(newsletter, range(9)))
+    eventually(lambda: agree(newsletter(99)))
+
+
+def test_a_database_password_is_never_repeated(site):
+    for url in ("postgresql://ada:hunter2@127.0.0.1:1/db", "postgresql://ada:hunter2%zz@127.0.0.1:1/db"):
+        site.configure(store={"url": url})
+        told = site.attempt("learn").err + site.run("status")
+        assert "store.url" in told
+        assert "hunter2" not in told

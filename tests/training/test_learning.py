@@ -1,0 +1,166 @@
+from collections import Counter
+from datetime import date, timedelta
+from random import Random
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from milter_nb.demo import sample
+from milter_nb.mail.extract import GTUBE
+from milter_nb.model import recipe
+from milter_nb.model.lesson import Lesson
+from milter_nb.store import model_file
+from milter_nb.store.database import connect
+from milter_nb.training import retention
+from tests.support.mail import message, newsletter
+from tests.support.site import HAM, SPAM
+
+PROBES = [SPAM, HAM, newsletter(99)]
+
+
+def test_learning_twice_changes_nothing(new_site):
+    site = new_site().train_on_sample()
+    model = site.json("status")["model"]
+
+    summary = site.learn(spam=[b"Received: by mx\r\n" + sample.spam(1).replace(b"\n", b"\r\n")])
+
+    assert summary == "learned 0, relabelled 0, already known 1, skipped 0\n"
+    assert site.json("status")["model"] == model
+
+
+@pytest.mark.parametrize("size", [60, 1100], ids=["recompiled", "patched"])
+def test_relabelling_and_forgetting_leave_no_trace(new_site, size):
+    corrected, reference = new_site().train_on_sample(size), new_site().train_on_sample(size)
+    before = corrected.scores(PROBES)
+
+    corrected.learn(spam=[newsletter(1)])
+    assert corrected.verdict(newsletter(1)) == "spam"
+    assert "relabelled 1" in corrected.learn(ham=[newsletter(1)])
+    reference.learn(ham=[newsletter(1)])
+    assert corrected.scores(PROBES) == reference.scores(PROBES) != before
+
+    assert corrected.run("forget", corrected.folder([newsletter(1)])) == "forgot 1 lesson\n"
+    assert corrected.scores(PROBES) == before
+
+
+def test_a_correction_to_a_large_model_is_a_small_patch_that_rebuilds_the_same_model(new_site):
+    site = new_site().train_on_sample(1100)
+    site.learn(spam=[newsletter(1)])
+    scores = site.scores(PROBES)
+    site.model.unlink()
+
+    with connect(site.settings, "read") as database:
+        sizes = database.run("SELECT LENGTH(data) FROM models ORDER BY position")
+    assert len(sizes) == 2
+    assert sizes[1][0] < 10_000
+    assert site.scores(PROBES) == scores
+
+
+def test_all_spam_and_then_all_ham_is_the_same_as_both_at_once(new_site, trained):
+    site = new_site()
+    site.learn(spam=map(sample.spam, range(60)))
+    site.learn(ham=map(sample.ham, range(60)))
+
+    assert site.scores(PROBES) == trained.scores(PROBES)
+
+
+def test_odd_files_are_reported_and_the_rest_are_learned(new_site):
+    site = new_site()
+    spam = site.folder([SPAM, b"", b"\x89PNG\0\0", message(GTUBE.decode()), HAM])
+    (spam / "Inner").mkdir()
+
+    summary = site.run("learn", "--spam", spam, "--ham", site.folder([HAM]))
+
+    assert summary.startswith("learned 2, relabelled 0, already known 0, skipped 5 (")
+    assert all(why in summary for why in ("empty", "not mail", "GTUBE", "subfolder", "two labels"))
+    assert site.label(HAM) == "ham"
+
+
+def test_a_changed_setting_or_tokenizer_recompiles_by_itself(new_site, monkeypatch):
+    site = new_site().train_on_sample()
+    before, first = site.scores(PROBES), site.json("status")["model"]["id"]
+
+    site.configure(model={"alpha": 3})
+    assert "other settings" in site.run("status")
+    assert site.scores(PROBES) != before
+
+    site.configure(model={"alpha": None})
+    with monkeypatch.context() as patch:
+        patch.setattr(recipe, "VERSION", 0)
+        patch.setattr(recipe.Recipe.__new__, "__defaults__", (*recipe.Recipe()[:-1], 0))
+        site.run("learn")
+    model_file._installed.cache_clear()
+    assert "another release" in site.run("status")
+    assert site.scores(PROBES) == before
+    assert site.json("status")["model"]["id"] != first
+
+
+def test_forgetting_by_account_folder_and_date(new_site):
+    site = new_site()
+    folder = site.folder([sample.spam(1)])
+    site.run("learn", "--spam", folder)
+    site.learn("--account", "ada", ham=[sample.ham(1), sample.ham(2)])
+    site.learn("--account", "bob", ham=[sample.ham(2)])
+    today = date.today()
+
+    assert site.run("forget", "--since", today, "--until", today, "--dry-run") == "would forget 3 lessons\n"
+    assert site.run("forget", "--until", today - timedelta(1)) == "forgot 0 lessons\n"
+    assert site.run("forget", "--account", "Ada").startswith("forgot 1 lesson; 1 more stay")
+    assert site.run("forget", "--folder", f"{folder}/") == "forgot 1 lesson\n"
+    assert site.lessons == {"spam": 0, "ham": 1}
+    assert site.attempt("forget").status == 1
+
+
+def test_forgetting_an_account_erases_its_text_from_the_disk(site):
+    site.train_on_sample().learn("--account", "ada", ham=map(newsletter, range(20)))
+    with connect(site.settings, "read") as reader:
+        stored = reader.run("SELECT data FROM extracts JOIN votes USING (identity) WHERE account = 'ada'")
+
+        def traces():
+            disk = b"".join(path.read_bytes() for path in (site.state / "store").iterdir())
+            return sum(data[20:60] in disk for (data,) in stored)
+
+        assert traces() > 15
+        site.run("forget", "--account", "ada")
+        assert traces() == 0
+
+
+def test_one_account_cannot_turn_everyones_ham_into_spam(new_site):
+    site = new_site()
+    for number, name in enumerate(("ada", "bob")):
+        mine = range(100 * number, 100 * number + 50)
+        site.learn("--account", name, spam=map(sample.spam, mine), ham=map(sample.ham, mine))
+    flood = range(1000, 2500)
+
+    site.learn("--account", "mallory", spam=map(sample.ham, flood), ham=map(sample.spam, flood))
+
+    unseen = range(5000, 5050)
+    assert Counter(row["verdict"] for row in site.classify(map(sample.ham, unseen))) == {"ham": 50}
+    assert Counter(row["verdict"] for row in site.classify(map(sample.spam, unseen))) == {"spam": 50}
+    assert "3000 lessons of mallory" in site.run("status")
+
+
+def test_a_small_newcomer_cannot_have_a_large_honest_account_left_out(site):
+    site.learn("--account", "ada", spam=map(sample.spam, range(500)), ham=map(sample.ham, range(500)))
+    site.learn("--account", "mallory", spam=map(sample.ham, range(600, 700)), ham=map(sample.spam, range(600, 700)))
+
+    assert site.json("status")["left_out"] == {"mallory": 200}
+
+
+def test_the_store_is_bounded_without_starving_the_smaller_class(new_site):
+    site = new_site(training={"max_lessons": 100})
+    site.learn(spam=map(sample.spam, range(30)), ham=map(sample.ham, range(100, 300)))
+
+    assert site.lessons == {"spam": 30, "ham": 70}
+    assert (site.label(sample.ham(100)), site.label(sample.ham(299))) == (None, "ham")
+
+
+@given(st.lists(st.tuples(st.booleans(), st.sampled_from("abc"))), st.integers(2, 40))
+def test_retention_fills_the_store_and_no_class_gets_less_than_half_unless_it_has_less(rows, limit):
+    lessons = [Lesson(Random(n).randbytes(16), spam, None, n, name) for n, (spam, name) in enumerate(rows)]
+    dropped = retention.surplus(lessons, limit)
+    kept = Counter(lesson.spam for lesson in lessons if lesson.identity not in dropped)
+
+    assert kept.total() == min(limit, len(lessons))
+    assert all(kept[side] >= min(limit // 2, sum(x.spam == side for x in lessons)) for side in (False, True))
