@@ -27,7 +27,8 @@ WORDS = ("text", "text", "header", "subject", "link", "part")
 PAIRS = WORDS[:3]
 GRAMS = ("text", "sender")
 FAMILIES = len(WORDS + PAIRS + GRAMS)
-_OPENING_BYTES, _GRAM_BYTES, _SENDER_BYTES = 200, 1500, 200
+_EDGE_BYTES, _GRAM_BYTES, _SENDER_BYTES = 120, 750, 200
+_CONTINUATIONS = bytes(range(0x80, 0xC0))
 # Starts each text, so that no pair or gram reaches from one message into the next.
 _WORD_MARK, _GRAM_MARK = b" \1 ", b"\1\1\1"
 
@@ -100,11 +101,17 @@ def _sources(extract: Extract) -> tuple[bytes, ...]:
     subject, sender = fold(extract.subject), fold(extract.sender)
     text = b"%s %s " % (subject, fold(extract.text))
     header = b"%s %s" % (sender, fold(extract.headers))
-    opening = clip(text, _OPENING_BYTES)
     return (
-        text, opening, header, subject, fold(extract.links), fold(extract.parts),
-        text[:_GRAM_BYTES], sender[:_SENDER_BYTES],
+        text, _ends(text, _EDGE_BYTES), header, subject, fold(extract.links), fold(extract.parts),
+        _ends(text, _GRAM_BYTES), clip(sender, _SENDER_BYTES),
     )  # fmt: skip
+
+
+def _ends(text: bytes, size: int) -> bytes:
+    """Its start and its end: padding put before a spam leaves one of them alone."""
+    if len(text) <= 2 * size:
+        return text
+    return b"%s %s" % (clip(text, size), text[-size:].lstrip(_CONTINUATIONS))
 
 
 def _join(texts: list[bytes], mark: bytes) -> tuple[bytes, list[int]]:

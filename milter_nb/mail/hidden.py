@@ -1,141 +1,109 @@
 """Take out of an HTML document the text that its styles hide.
 
-Resolving every element's style would cost more than the rest of a scan. So a
-quick pass picks the suspects, and the cascade is worked out for those alone.
+Resolving every element's style would cost more than the rest of a scan. So the
+page's distinct declarations are looked over first, and the cascade is worked
+out only for text that one of them puts in doubt.
 """
 
-import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterator
 
 from turbohtml import Document, Element, Text
 
 from milter_nb.mail import css
-from milter_nb.mail.css import Style
+from milter_nb.mail.css import Declaration
+from milter_nb.mail.styles import Styles
 
-# Tags, classes and ids, with up to three ancestors. Anything fancier is passed over.
-_SIMPLE = re.compile(r"(?:[\w.#-]++[\s>]++){0,3}([\w-]*+)((?:[.#](?!\d)[\w-]++)*+)")
-_KEY = re.compile(r"[.#][\w-]+")
-_PAINTED = "[bgcolor],[style*=background i],[class]"
-_RULES_PER_KEY = 16
-_MAX_STEPS = 200_000
+_MAX_STEPS = 1_000_000
 
 
 def remove_hidden(document: Document, sheet: str) -> int:
     """Returns how many characters were hidden."""
-    page = _Page(document, sheet)
-    for element in page.suspects():
-        if page.steps > _MAX_STEPS:
-            break
-        page.judge(element)
-    return sum([len(node.text.strip()) for node in [node.extract() for node in page.hidden]])
+    hidden = dict.fromkeys(_Page(document, sheet).hidden())
+    return sum([len(node.text.strip()) for node in [node.extract() for node in hidden]])
 
 
 class _Page:
     def __init__(self, document: Document, sheet: str) -> None:
-        self.document = document
-        self.hidden: dict[Element | Text, None] = {}
-        self.steps = 0
-        self.styles: dict[Element, Style] = {}
-        self.inks: dict[Element, str] = {}
-        self.backdrops: dict[Element, str] = {}
-        #: By the class, id or tag that ends the selector: precedence, selector, style.
-        self.rules: dict[str, list[tuple[tuple[int, int, int], str, Style]]] = {}
-        for order, (selector, style) in enumerate(css.rules(sheet) if sheet else ()):
-            if selector and (found := _SIMPLE.fullmatch(selector)):
-                key = (_KEY.findall(found[2]) or [found[1].lower()])[-1]
-                rule = (selector.count("#"), selector.count("."), order), selector, style
-                self.rules[key] = [*self.rules.get(key, ())[1 - _RULES_PER_KEY :], rule]
-
-    def suspects(self) -> Iterable[Element]:
-        """Those with a style that hides, or with a colour that something else on the page has too."""
-        select = self.document.select
-        wearers: dict[str, list[Element]] = defaultdict(list)
-        for element in select("[style]"):
-            wearers[element.attr("style") or ""].append(element)
+        self.document, self.styles = document, Styles(document, sheet)
+        #: By the text of an inline style, or of the declaration that an attribute amounts to.
+        self.wearers: dict[str, list[Element]] = defaultdict(list)
+        for element in document.select("[style]"):
+            self.wearers[element.attr("style") or ""].append(element)
         for name, selector, attribute in css.COLOUR_ATTRIBUTES:
-            for element in select(selector):
-                wearers[f"{name}:{element.attr(attribute)}"].append(element)
-        groups: list[tuple[css.Traits, list[Element] | str]]
-        groups = [(css.traits(text), elements) for text, elements in wearers.items()]
-        groups += [(css.traits_of(style), key) for key, rules in self.rules.items() for _, _, style in rules]
+            for element in document.select(selector):
+                self.wearers[f"{name}:{element.attr(attribute)}"].append(element)
+        self.pieces = {text: css.pieces(text) for text in (*self.wearers, *[text for _, text in self.styles.sheet])}
+        self.setters: dict[str, set[Element]] = {}
+        distinct = set().union(*self.pieces.values())
+        self.declared = {piece: found for piece in distinct if (found := css.declaration(piece))}
 
-        paints = {traits.paint for traits, _ in groups} | {css.WHITE}
-        unsafe = css.resembling({traits.ink for traits, _ in groups}, paints)
-        found = select("[hidden]")
-        inherited: set[css.Colour | None] = {css.BLACK}
-        found += self._members([group for traits, group in groups if traits.hides or traits.ink in unsafe])
-        for traits, group in groups:
-            if traits.ink in unsafe and (isinstance(group, str) or any(e.select_one(_PAINTED) for e in group)):
-                inherited.add(traits.ink)
-        unsafe = css.resembling(paints, inherited)
-        return dict.fromkeys(found + self._members([group for traits, group in groups if traits.paint in unsafe]))
+    def hidden(self) -> Iterator[Element | Text]:
+        doubts = defaultdict(set)
+        for piece, found in self.declared.items():
+            if found.hides:
+                doubts[found.name if found.name in css.INHERITED else ""].add(piece)
+        for element in self.document.select("[hidden]") + self._having(doubts.pop("", set())):
+            if self.styles.steps < _MAX_STEPS and css.removes(self.styles.of(element)):
+                yield element
+        for name, pieces in doubts.items():
+            for parent, text in self._texts(self._having(pieces), name):
+                if (nearest := self._nearest(parent, name)) and nearest.hides:
+                    yield text
+        yield from self._without_contrast()
 
-    def _members(self, groups: list[list[Element] | str]) -> list[Element]:
-        """A group is a list of elements, or the key of a rule."""
-        found = [element for group in groups if isinstance(group, list) for element in group]
-        if keys := {group for group in groups if isinstance(group, str)}:
-            tags = [key for key in keys if key.isalnum() and key[0].isalpha()][:32]
-            found += [
-                e for e in self.document.select(",".join(["[class],[id]", *tags])) if not keys.isdisjoint(_keys(e))
-            ]
+    def _without_contrast(self) -> Iterator[Text]:
+        inks, paints = (self._colours(name) for name in ("color", "background"))
+        # In doubt: a colour that is also a background somewhere, and the default black on a dark one.
+        unsafe = css.resembling(set(inks.values()), {css.WHITE, *paints.values()})
+        pieces = {piece for piece, ink in inks.items() if ink in unsafe}
+        pieces.update(piece for piece, paint in paints.items() if css.alike(paint, css.BLACK))
+        for parent, text in self._texts(self._having(pieces), "color"):
+            paint = self._nearest(parent, "background")
+            behind = paint.colour if paint else css.WHITE
+            if css.alike(behind, ink.colour if (ink := self._nearest(parent, "color")) else css.BLACK):
+                yield text
+
+    def _colours(self, name: str) -> dict[str, css.Colour]:
+        return {piece: found.colour for piece, found in self.declared.items() if found.colour and found.name == name}
+
+    def _having(self, pieces: set[str]) -> list[Element]:
+        """The elements that one of these declarations may apply to."""
+        if not pieces:
+            return []
+        texts = {text for text, own in self.pieces.items() if not pieces.isdisjoint(own)}
+        found = [element for text in texts for element in self.wearers.get(text, ())]
+        return found + self.styles.wearing([selectors for selectors, text in self.styles.sheet if text in texts])
+
+    def _setters(self, name: str) -> set[Element]:
+        """The elements that may set a property."""
+        if name not in self.setters:
+            found = self._having({piece for piece, found in self.declared.items() if found.name == name})
+            self.setters[name] = {*found, *(self.document.select(css.IMPLIED[name]) if name in css.IMPLIED else ())}
+        return self.setters[name]
+
+    def _nearest(self, element: Element, name: str) -> Declaration | None:
+        """The property here, or at the nearest ancestor that sets it."""
+        setters, node = self._setters(name), element
+        while not (node in setters and (found := self.styles.of(node).get(name))):
+            self.styles.steps += 1
+            if type(parent := node.parent) is not Element:
+                return None
+            node = parent
         return found
 
-    def judge(self, element: Element) -> None:
-        style = self.style(element)
-        if css.removes(style):
-            self.hidden[element] = None
+    def _texts(self, elements: list[Element], name: str) -> Iterator[tuple[Element, Text]]:
+        """The text inside them, with its parent, down to wherever a style attribute sets the property anew."""
+        if not elements:
             return
-        for name in css.inherited_hiders(style):
-            self.hide_inside(element, (name,))
-        if "color" in style or "background" in style:
-            ink = self.nearest(element, "color", self.inks, "black")
-            if css.alike(css.colour(ink), css.colour(self.nearest(element, "background", self.backdrops, "white"))):
-                self.hide_inside(element, ("color", "background"))
-
-    def hide_inside(self, element: Element, names: tuple[str, ...]) -> None:
-        """Hide its text, down to wherever one of these properties is set anew."""
-        waiting = [element]
-        while waiting:
-            for child in waiting.pop():
-                self.steps += 1
-                if isinstance(child, Element):
-                    if self.style(child).keys().isdisjoint(names):
+        pieces = {piece for piece, found in self.declared.items() if found.name == name}
+        anew = [e for text, own in self.wearers.items() if not pieces.isdisjoint(self.pieces[text]) for e in own]
+        waiting, passed = list(set(elements)), {*anew, *elements}
+        while waiting and self.styles.steps < _MAX_STEPS:
+            parent = waiting.pop()
+            for child in parent:
+                if type(child) is Element:
+                    if child not in passed:
                         waiting.append(child)
-                elif isinstance(child, Text) and not child.data.isspace():
-                    self.hidden[child] = None
-
-    def nearest(self, element: Element, name: str, known: dict[Element, str], default: str) -> str:
-        """The property's value here, or at the nearest ancestor that sets it."""
-        path, found = [], None
-        node: object = element
-        while found is None and isinstance(node, Element):
-            path.append(node)
-            found = known.get(node) or self.style(node).get(name)
-            node = node.parent
-        known.update(dict.fromkeys(path, found or default))
-        return found or default
-
-    def style(self, element: Element) -> Style:
-        if (known := self.styles.get(element)) is None:
-            styles = [css.presentation(element)]
-            if self.rules:
-                rules = sorted([rule for key in _keys(element)[:32] for rule in self.rules.get(key, ())])
-                self.steps += len(rules)
-                styles += [style for _, selector, style in rules if _matches(element, selector)]
-            if text := element.attr("style"):
-                styles.append(css.declarations(text))
-            known = self.styles[element] = css.cascade(styles)
-        return known
-
-
-def _keys(element: Element) -> list[str]:
-    classes = (element.attr("class") or "").split()
-    return [element.tag, f"#{element.attr('id')}", *[f".{name}" for name in dict.fromkeys(classes)]]
-
-
-def _matches(element: Element, selector: str) -> bool:
-    try:
-        return element.matches(selector)
-    except ValueError:  # a browser drops a rule that it cannot parse
-        return False
+                elif type(child) is Text and not child.data.isspace() and self.styles.steps < _MAX_STEPS:
+                    yield parent, child

@@ -43,19 +43,18 @@ def render(source: str, max_tags: int = MAX_TAGS) -> Page:
     document = turbohtml.parse(source, positions=False)
     sheet = "\n".join([element.text for element in document.select("style")])
     document.remove(_NEVER_SHOWN)
+    comments = document.xpath("//comment()")
+    for comment in comments if isinstance(comments, list) else ():
+        if isinstance(comment, turbohtml.Comment):
+            comment.extract()
     hidden = remove_hidden(document, sheet)
     links = [element.attr("href") or "" for element in document.select("a[href],area[href]")]
     images = [element.attr("src") or "" for element in document.select("img")]
     document.strip_tags("a,font,b,img,span,strong")  # the commonest, which are slow to rule out below
     document.strip_tags(_INLINE)
-    if (root := document.root) is None:
-        return Page(rest, [], 0, hidden, tags)
-    comments = root.xpath("//comment()")
-    for comment in comments if isinstance(comments, list) else ():
-        if isinstance(comment, turbohtml.Comment):
-            comment.extract()
-    root.normalize()
-    return Page(" ".join([*root.strings, rest]), links + images, len(images), hidden, tags)
+    if root := document.root:
+        root.normalize()
+    return Page(" ".join([*document.strings, rest]), links + images, len(images), hidden, tags)
 
 
 def _cut(source: str, max_tags: int) -> int:

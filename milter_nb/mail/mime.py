@@ -113,6 +113,8 @@ def _encoding(fields: Fields) -> bytes:
 def _from_base64(data: bytes) -> bytes:
     """As lenient as mail programs: stray characters, wrong padding, several streams joined."""
     *runs, last = data.translate(None, _NOT_BASE64).split(b"=", MAX_PARTS)
+    if runs and b" " in data[data.rfind(b"=") :].rstrip():
+        last = b""  # a mailing list's footer, not a further stream
     return b"".join(
         binascii.a2b_base64(run[: len(run) - (len(run) % 4 == 1)] + b"==")
         for run in (*runs, last.replace(b"=", b""))

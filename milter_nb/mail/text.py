@@ -78,7 +78,9 @@ def visible(text: str, limit: int) -> bytes:
 
 def clip(text: bytes, limit: int) -> bytes:
     """At most `limit` bytes of UTF-8, ending on a whole character."""
-    return text if len(text) <= limit else text[:limit].decode("utf-8", "ignore").encode()
+    while limit < len(text) and text[limit] & 0xC0 == 0x80:
+        limit -= 1
+    return text[:limit]
 
 
 def fold(text: bytes) -> bytes:

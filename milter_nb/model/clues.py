@@ -51,7 +51,7 @@ def _spans(layout: features.Layout) -> Iterator[str]:
     starts, ends = layout.tokens.starts, layout.tokens.ends
     yield from (_shown(layout.words[starts[i] : ends[i]]) for i in range(layout.word_count))
     yield from (_shown(layout.words[starts[i] : ends[i + 1]]) for i in range(layout.pair_count))
-    tokens = tokenize(layout.grams.decode("utf-8", "surrogateescape").encode("utf-8", "replace"))
+    tokens = tokenize(layout.grams)
     holders = tokens.ends.searchsorted(np.arange(len(layout.grams) - 3) + 1, "right")
     yield from (_shown(layout.grams[tokens.starts[i] : tokens.ends[i]]) for i in holders)
 
