@@ -36,7 +36,8 @@ def ranking_error(ham, spam):
 
 
 def errors(ham, spam, threshold=5.0):
-    return f"{(ham >= threshold).mean():.2%} of ham tagged ({(ham >= threshold).sum()}), {(spam < threshold).mean():.1%} of spam missed"
+    tagged, missed = ham >= threshold, spam < threshold
+    return f"{tagged.mean():.2%} of ham tagged ({tagged.sum()}), {missed.mean():.1%} of spam missed"
 
 
 def main(folder):

@@ -72,6 +72,8 @@ class Worker:
         batch, size = [], 0
         with suppress(queue.Empty):
             batch.append(self.waiting.get(timeout=1))
+            if callbacks.load()[0] > 1 + self.waiting.qsize():
+                os.sched_yield()  # sessions with input in hand get to the end of their messages
             while len(batch) < BATCH and (size := size + batch[-1].size) < _BATCH_BYTES and not self.waiting.empty():
                 batch.append(self.waiting.get_nowait())
         return batch

@@ -6,7 +6,7 @@ from random import Random
 _HAM = (
     "{Could we|Shall we|Let us} {move|keep|shorten} the {review|planning meeting|release call} "
     "{on|to} {Monday|Tuesday|Thursday|Friday}?",
-    "I {have attached|sent you|updated} the {draft|minutes|budget|test results} from {yesterday|last week|this morning}.",
+    "I {have attached|sent you|updated} the {draft|minutes|budget|test results} from {yesterday|last week|Monday}.",
     "The {backup|build|migration|upgrade} {finished|failed|is still running} on the {staging|mail|file} server.",
     "{Thanks|Many thanks|Cheers} for {your comments|the patch|lunch|the lift}, that {helped|was kind|fixed it}.",
     "{Do you know|Can you check|Remind me} {whether|when} the {train|parcel|plumber|choir} {arrives|is due}?",

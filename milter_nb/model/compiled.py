@@ -27,12 +27,13 @@ def featurize(recipe: Recipe, extracts: Sequence[Extract]) -> Features:
 def prior_ratios(recipe: Recipe, messages: Sequence[float] | Floats) -> Floats:
     """Each further class's log prior less the first's.
 
-    The adaptive method takes every class that has lessons as equally likely:
-    how much spam people keep says nothing about how much arrives.
+    The adaptive method takes every class that has lessons as equally likely,
+    but for the class weights: how much spam people keep says nothing about how much arrives.
     """
     weights = np.asarray(messages, float)
     if recipe.adaptive:
-        weights = np.where(weights > 0, 1.0, 0.0) if len(weights) > 2 else np.ones(2)
+        sides = [False, True, *(spam for _, spam in recipe.categories)][: len(weights)]
+        weights = np.where(sides, recipe.spam_weight, recipe.ham_weight) * ((weights > 0) | (len(weights) == 2))
     priors = log_priors(weights)
     return priors[1:] - float(priors[0])
 

@@ -17,16 +17,16 @@ TAG = 5.0
 
 # The tag point lies between the worst of the ham and the mildest of the spam. The shares aim at
 # about 1 ham in 1,000 tagged, over the sizes and mixes that bench/curve.py tries.
-_BASE, _HAM_SHARE, _SPAM_SHARE = 1.2, 0.45, 0.3
+_BASE, _HAM_SHARE, _SPAM_SHARE = 1.15, 0.45, 0.3
 # Few lessons say little about unusual ham, so the point starts high and comes down.
-_DOUBT = 27.0
+_DOUBT = 30.0
 # Mail unlike anything learned has evidence near 0, and must pass however clean the lessons were.
 _FLOOR = 1.0
 
 
 def strength(recipe: Recipe, log_odds: float) -> float:
-    """Textbook log-odds grow with a message's length; their root is on the adaptive scale."""
-    return log_odds if recipe.adaptive else copysign(abs(log_odds) ** 0.5, log_odds)
+    """Textbook log-odds grow with a message's length; half their root is near the adaptive scale."""
+    return log_odds if recipe.adaptive else copysign(abs(log_odds) ** 0.5 / 2, log_odds)
 
 
 def tag_point(held_out: Floats, is_spam: NDArray[np.bool_]) -> float:

@@ -18,7 +18,8 @@ from milter_nb.training.specimen import Specimen, prepare
 from milter_nb.training.voting import Ballot, Tally
 
 _BATCH = 1000
-_WORTH_FORKING, _CHUNK, _MAX_READERS = 1500, 125, 4
+_CHUNK, _MAX_READERS = 125, 4
+_FORKING_BYTES = 32 << 20  # less is read in under a second, and further processes cost a tenth more CPU
 
 
 class Pile(NamedTuple):
@@ -38,7 +39,7 @@ def specimens(settings: Settings, piles: Sequence[Pile]) -> Iterator[Iterator[Fo
     ordered = sorted(piles, key=lambda pile: (pile.spam, pile.category is None))
     files = [(pile, source) for pile in ordered for source in mailboxes.sources([pile.path])]
     reader, cores = Reader(settings.milter.subject_tag), min(_MAX_READERS, len(os.sched_getaffinity(0)))
-    if len(files) < _WORTH_FORKING or cores == 1 or any(source.named for _, source in files):
+    if cores == 1 or not _worth_forking([source for _, source in files]):
         yield _once(_read(reader, files))
         return
     from multiprocessing import get_context
@@ -46,6 +47,13 @@ def specimens(settings: Settings, piles: Sequence[Pile]) -> Iterator[Iterator[Fo
     chunks = [files[start : start + _CHUNK] for start in range(0, len(files), _CHUNK)]
     with get_context("fork").Pool(cores, signal.signal, (signal.SIGINT, signal.SIG_IGN)) as pool:
         yield _once(chain.from_iterable(pool.imap(partial(_read_all, reader), chunks)))
+
+
+def _worth_forking(sources: Sequence[mailboxes.Source]) -> bool:
+    if len(sources) < 2 * _CHUNK or any(source.path == "-" for source in sources):
+        return False
+    sample = [source.path for source in sources[::25] if os.path.isfile(source.path)]
+    return 25 * sum(map(os.path.getsize, sample)) > _FORKING_BYTES
 
 
 def _read(reader: Reader, files: Sequence[tuple[Pile, mailboxes.Source]]) -> Iterator[Found]:
