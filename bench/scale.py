@@ -1,7 +1,6 @@
 """Large stores, on SQLite and on PostgreSQL, and a first import from Dovecot."""
 
 import os
-import shutil
 import time
 
 from bench import clocks, corpora
@@ -42,12 +41,10 @@ def store_figures(site, count, probes):
 def importing(mails, store):
     with Dovecot() as server, Site(store=store()) as site:
         ada = server.user()
-        ada.put("Rubbish")
+        ada.everything_in("Rubbish")
+        ada.everything_in("INBOX")
         for number, mail in enumerate(corpora.multiplied(mails, IMPORTED)):
-            (ada.maildir / (".Rubbish" if mail.spam else "") / "cur").mkdir(exist_ok=True)
             (ada.maildir / (".Rubbish" if mail.spam else "") / "cur" / f"{number}:2,S").write_bytes(mail.raw)
-        for path in ada.maildir.glob("**/cur"):
-            shutil.chown(path, ada.maildir.stat().st_uid)
         site.configure(imap={"accounts": [ada.account]})
         first, peak = clocks.seconds_and_memory(site, "train")
         print(

@@ -15,6 +15,11 @@ MAX_BYTES = 8 << 20
 _MAX_VALUES = 1_000_000  # aliases can make a small file stand for a vast one
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _SECRET_KEYS = ("store.url", "token_command")
+_SLIPS = {
+    b"\t": "indent with spaces, not tabs",
+    "\N{NO-BREAK SPACE}".encode(): "replace the no-break spaces with plain ones",
+    b"```": "remove the lines of backticks",
+}
 _BAD = object()
 
 
@@ -53,10 +58,10 @@ def compose(content: bytes | str, file: Path) -> yaml.Node | None:
     except yaml.MarkedYAMLError as error:
         # Not the error's own text, which quotes the line: that may hold a password.
         line = error.problem_mark.line + 1 if error.problem_mark else 1
-        raise MilterNBError(
-            f"{file}:{line}: not valid YAML ({error.problem}); indent with spaces, not tabs, "
-            "and quote values that hold : # * or @"
-        ) from None
+        text = content.encode() if isinstance(content, str) else content
+        near = b"".join(text.splitlines()[max(0, line - 2) : line])
+        fix = next((fix for sign, fix in _SLIPS.items() if sign in near), "check the indentation, and quote odd values")
+        raise MilterNBError(f"{file}:{line}: not valid YAML ({error.problem}); {fix}") from None
     except (yaml.YAMLError, RecursionError):
         raise MilterNBError(f"{file}: not YAML text; save it as UTF-8") from None
     return node

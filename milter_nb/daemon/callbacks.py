@@ -17,6 +17,7 @@ import milter
 from milter_nb import policy
 from milter_nb.config.settings import Milter
 from milter_nb.config.values import Address
+from milter_nb.daemon.acks import Hastener
 from milter_nb.daemon.session import Message, Session
 from milter_nb.errors import MilterNBError, printable, whereabouts
 from milter_nb.mail import headers
@@ -53,20 +54,26 @@ class _Callbacks:
         #: The sessions that are between MAIL and the end of a message.
         self.in_flight: set[Session] = set()
         self.sessions = 0
+        #: Made when Sendmail first connects over TCP.
+        self.hastener: Hastener | None = None
 
     def negotiate(self, context: Context, options: list[int]) -> int:
         self.sessions += 1
         context.setpriv(Session())
         # Over TCP, an answer to DATA acknowledges what Postfix has sent, so that its next write is not held back.
-        options[1] &= (_UNWANTED | _UNANSWERED) & ~(milter.P_NODATA if self.tcp else 0)
+        options[1] &= (_UNWANTED | _UNANSWERED) & ~(milter.P_NODATA if self.tcp and not self.hastener else 0)
         options[0] &= _ACTIONS
         options[2:] = 0, 0
+        if self.hastener:
+            self.hastener.after_reply()
         return CONTINUE
 
     def connect(self, context: Context, _name: str, _family: int, address: object) -> int:
         if isinstance(address, tuple):
             session = context.getpriv()
             session.client, session.port = address[:2]
+        if self.tcp and not self.hastener and context.getsymval("j") and not context.getsymval("v"):
+            self.hastener = Hastener()  # Postfix would have named its version
         return NO_REPLY
 
     def mail(self, context: Context, sender: bytes, *_: bytes) -> int:
@@ -106,6 +113,8 @@ class _Callbacks:
         seconds = time.perf_counter() - began
         self.host.count(_log(context.getsymval("i") or "NOQUEUE", outcome, seconds), seconds)
         self.abort(context)
+        if self.hastener:
+            self.hastener.after_reply()
         return reply
 
     def abort(self, context: Context) -> int:

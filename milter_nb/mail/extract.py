@@ -18,7 +18,7 @@ HEADERS_BYTES = 800
 LINKS_BYTES = 1000
 _LINK_BYTES = 120
 _MAX_LINKS = _MAX_ATTACHMENTS = 20
-_IDENTITY_BYTES = 1 << 17
+_IDENTITY_BYTES = _OPENING_BYTES = 1 << 17
 
 GTUBE = b"XJS*C4JDBQADN1.NSBN3*2IDNEN*GTUBE-STANDARD-ANTI-UBE-TEST-EMAIL*C.34X"
 # A filter's tag comes back in replies, and in mail sorted after it was tagged.
@@ -121,21 +121,26 @@ class _Content:
                 self._read_text(part, room)
 
     def _read_text(self, part: mime.Part, room: int) -> None:
+        # The start of a huge part is enough, unless it is padding.
+        opening = part.opening(html.MAX_CHARS if part.type == "text/html" else _OPENING_BYTES)
+        page = self._page(opening)
+        shown = visible(page.text, room)
+        if opening is not part and len(shown) < room - 4:
+            page = self._page(part)
+            shown = visible(page.text, room)
         if part.type == "text/html":
-            page = html.render(part.text(), max(0, html.MAX_TAGS - self.tags))
             self.marks[b"text/html"] = None
             self.tags += page.tags + 20  # an empty page costs about as much as this
             self.hidden += page.hidden
             self.images += page.images
             self._link(visible(link, _LINK_BYTES) for link in list(dict.fromkeys(page.links))[:_MAX_LINKS])
-            shown = visible(page.text, room)
-        else:
-            # The start of a huge part is enough, unless it is padding.
-            shown = visible(part.opening().text(), room)
-            if len(shown) < room - 4 and part.opening() != part:
-                shown = visible(part.text(), room)
         self._link(_URL.findall(shown))
         self.text = (self.text + b" " + shown).strip()
+
+    def _page(self, part: mime.Part) -> html.Page:
+        if part.type == "text/html":
+            return html.render(part.text(), max(0, html.MAX_TAGS - self.tags))
+        return html.Page(part.text(), [], 0, 0, 0)
 
     def _link(self, targets: Iterable[bytes]) -> None:
         for target in targets:

@@ -21,6 +21,8 @@ IDENTITY = (b"message-id", b"date", b"from", b"to")
 _MIME = (b"content-type", b"content-transfer-encoding", b"content-disposition")
 _WANTED = frozenset((b"subject", *EVIDENCE, *IDENTITY, *_MIME))
 
+#: Fields further down a header block than this are not seen.
+MAX_BLOCK_BYTES = 4 << 20
 _FIELD_BYTES = 4096  # four times the longest line that RFC 5322 allows
 _PLAIN = bytes([*b"\t\r\n", *range(32, 127)])
 _NAMES = b"|".join(sorted(_WANTED))
@@ -34,7 +36,7 @@ def split(raw: bytes, start: int = 0) -> tuple[Fields, int]:
     """The first of each wanted field in the block at `start`, and where the body begins."""
     block = _BLOCK.match(raw, start)
     body = block.end() if block else start
-    found = _FIELD.findall(b"\n" + raw[start:body])
+    found = _FIELD.findall(b"\n" + raw[start : min(body, start + MAX_BLOCK_BYTES)])
     fields = {name.lower(): value[:_FIELD_BYTES] for name, value in reversed(found)}
     if raw.startswith(b"\r\n", body):
         return fields, body + 2

@@ -7,9 +7,9 @@ import turbohtml
 
 from milter_nb.mail.hidden import remove_hidden
 
-#: The tags of one message that are laid out. A tree costs some 250 bytes a tag.
+#: What is laid out of one message, in all its parts. A tree costs some 250 bytes a tag.
 MAX_TAGS = 60_000
-MAX_CHARS = 3_000_000
+MAX_CHARS = 2_000_000
 
 # Any other tag, known or made up, can sit inside a word without breaking it.
 _INLINE = (
@@ -29,13 +29,14 @@ class Page(NamedTuple):
     links: list[str]
     images: int
     hidden: int
+    #: Or what its length comes to in tags, if that is more.
     tags: int
 
 
 def render(source: str, max_tags: int = MAX_TAGS) -> Page:
     """Past the limits the rest is still read, with its markup cut out and its styles ignored."""
-    tags, rest = source.count("<"), ""
-    if tags > max_tags or len(source) > MAX_CHARS:
+    tags, rest = max(source.count("<"), len(source) * MAX_TAGS // MAX_CHARS), ""
+    if tags > max_tags:
         cut = _cut(source, max_tags)
         blank = _LEADING_MARKUP.match(source, cut)
         start = blank.end() if blank else cut
@@ -61,7 +62,7 @@ def _cut(source: str, max_tags: int) -> int:
     """The start of the last tag within the limits."""
     position = 0
     for _ in range(max_tags):
-        following = source.find("<", position + 1, MAX_CHARS)
+        following = source.find("<", position + 1, max_tags * MAX_CHARS // MAX_TAGS)
         if following < 0:
             break
         position = following

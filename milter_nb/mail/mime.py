@@ -15,10 +15,10 @@ from milter_nb.mail.headers import Fields
 from milter_nb.mail.text import decode
 
 MAX_PARTS = 20_000
-MAX_DASH_LINES = 500_000
+#: Lines that start with "--", with each 16 bytes of the parts' headers counting as one more.
+MAX_LINES = 500_000
 _MAX_ENCODED_BYTES = 16 << 20  # attached messages that must be decoded, which copies them
 
-_OPENING_BYTES = 1 << 17
 _MESSAGES = ("message/rfc822", "message/global")
 _ENCODED = re.compile(rb"base64|quoted-printable")
 _FILLER = re.compile(rb"(?:\s*+(?:--|[Cc]ontent-).*+)*+")
@@ -51,10 +51,8 @@ class Part(NamedTuple):
         name = parameters(self.fields.get(b"content-disposition", b"")).get(b"filename")
         return headers.readable(name or parameters(self.fields.get(b"content-type", b"")).get(b"name", b""))
 
-    def opening(self) -> "Part":
-        if self.end - self.start < 2 * _OPENING_BYTES:
-            return self
-        return self._replace(end=self.start + _OPENING_BYTES)
+    def opening(self, size: int) -> "Part":
+        return self if self.end - self.start <= size else self._replace(end=self.start + size)
 
     def content(self) -> bytes:
         data = self.raw[self.start : self.end]
@@ -128,7 +126,7 @@ class _Shared:
 
     spare: list[Part] = field(default_factory=list)
     parts: int = MAX_PARTS
-    lines: int = MAX_DASH_LINES
+    lines: int = MAX_LINES
     encoded_bytes: int = _MAX_ENCODED_BYTES
 
     @property
@@ -159,8 +157,6 @@ class _Walk:
         while True:
             end, position, depth, closing = self._delimiter(position)
             if leaf:
-                # A header block that ran on over the delimiter was read in vain.
-                self.shared.lines -= max(0, leaf.start - position) // 16
                 self._add(leaf._replace(end=max(end, leaf.start)))
             while len(self.open) - 1 > depth - closing:
                 self._close(end)
@@ -169,18 +165,23 @@ class _Walk:
             leaf = None
             if not closing:
                 digest = self.open[-1].type == "multipart/digest"
-                leaf = self._enter(*headers.split(raw, position), "message/rfc822" if digest else "text/plain")
+                leaf = self._enter(*self._head(position), "message/rfc822" if digest else "text/plain")
         leaves = [part for _, parts in self.open[0].children for part in parts]
         if end < len(raw) and (filler := _FILLER.match(raw, end)):
             leaves.append(Part("text/plain", {}, raw, filler.end(), len(raw)))
         return leaves
+
+    def _head(self, start: int) -> tuple[Fields, int]:
+        fields, body = headers.split(self.raw, start)
+        self.shared.lines -= (body - start) // 16
+        return fields, body
 
     def _enter(self, fields: Fields, body: int, default: str) -> Part | None:
         """Open a multipart, or return the leaf that starts here with its end still unknown."""
         kind = _type(fields, default)
         self.shared.parts -= 1
         while kind in _MESSAGES and not _ENCODED.search(_encoding(fields)) and not self.shared.spent:
-            fields, body = headers.split(self.raw, body)
+            fields, body = self._head(body)
             kind = _type(fields, "text/plain")
             self.shared.parts -= 1
         if not kind.startswith("multipart/"):

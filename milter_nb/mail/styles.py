@@ -30,7 +30,7 @@ class Styles:
             texts = css.presentation(element)
             if self.sheet:
                 rules = sorted([rule for key in _keys(element) for rule in self._rules.get(key, ())])
-                self.steps += len(rules)
+                self.steps += sum([1 + len(text) // 100 for _, _, text in rules])
                 for _, selector, text in rules:
                     texts += css.pieces(text) if not selector or _matches(element, selector) else ()
             if inline := element.attr("style"):

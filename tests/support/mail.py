@@ -67,5 +67,9 @@ def hostile(text):
         "50,000 styles": lambda: message(
             html("".join(f'<i style="color:#fff;font-size:0.{n}px">a</i>' for n in range(25_000)) + text)
         ),
+        "a 1 MB declaration": lambda: message(
+            html("<style>p{display:none;color:" + "x" * 2**20 + "}</style>" + "<p></p>" * 20_000 + text)
+        ),
+        "400,000 To fields": lambda: b"To: a\n" * 400_000 + message(plain),
         "NUL and 8-bit bytes": lambda: b"X-Odd: \xff\0\xfe\nTo: \xe9\0\n" + message(plain + b"\0\xff\0\x80"),
     }
