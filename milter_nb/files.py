@@ -27,13 +27,17 @@ def touch(file: Path) -> None:
 
 
 @contextmanager
-def replacing(file: Path, mode: int) -> Iterator[BinaryIO]:
-    """Write under a temporary name, which takes the place of `file` on success."""
+def replacing(file: Path, mode: int, *, state: bool = False) -> Iterator[BinaryIO]:
+    """Write under a temporary name, which takes the place of `file` on success.
+
+    Only a `state` file is given to its folder's owner: a backup or a report holds everyone's mail.
+    """
     draft = file.with_name(f".{file.name}.{os.getpid()}.new")
     draft.unlink(missing_ok=True)
     try:
         with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as stream:
-            _adopt(stream.fileno(), file.parent)
+            if state:
+                _adopt(stream.fileno(), file.parent)
             os.fchmod(stream.fileno(), mode)
             yield stream
             stream.flush()

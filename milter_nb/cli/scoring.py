@@ -4,6 +4,7 @@ import json
 import sys
 from argparse import Namespace
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from datetime import datetime
 from itertools import islice
 from typing import Any
@@ -14,8 +15,9 @@ from milter_nb.errors import MilterNBError, printable
 from milter_nb.mail.features import BATCH
 from milter_nb.policy import Decision
 from milter_nb.scan import Scanner
-from milter_nb.store.database import StoreError
-from milter_nb.training import mailboxes, upkeep
+from milter_nb.store.database import NoStoreError, StoreError, connect
+from milter_nb.store.model_file import UnusableModelError
+from milter_nb.training import mailboxes
 
 _SHOWN = 12
 
@@ -43,13 +45,23 @@ def explain(options: Namespace, settings: Settings) -> None:
 
 
 def _scanner(settings: Settings) -> Scanner:
+    scanner = Scanner(settings)
+    if scanner.model and scanner.model.facts.recipe == settings.recipe and not settings.store.url:
+        return scanner
+    from milter_nb.store.published import Mirror
+    from milter_nb.training import upkeep
+
     try:
-        upkeep.repair_if_needed(settings)
-    except StoreError as error:
-        if Scanner(settings).model is None:
+        if settings.store.url:
+            with suppress(NoStoreError, UnusableModelError), connect(settings, "read") as database:
+                upkeep.follow(database, Mirror(settings.state_dir))
+        upkeep.repair(settings)
+    except (StoreError, PermissionError) as error:
+        if scanner.model is None:
             raise
-        output.warn(f"the model was compiled with other settings, and stays so: {error}")
-    return Scanner(settings)
+        output.warn(f"this host's model may be out of date: {error}")
+    scanner.refresh()
+    return scanner
 
 
 def _messages(paths: list[str]) -> Iterator[mailboxes.Message]:

@@ -22,7 +22,7 @@ _IDENTITY_BYTES = _OPENING_BYTES = 1 << 17
 
 GTUBE = b"XJS*C4JDBQADN1.NSBN3*2IDNEN*GTUBE-STANDARD-ANTI-UBE-TEST-EMAIL*C.34X"
 # A filter's tag comes back in replies, and in mail sorted after it was tagged.
-_TAGS = rb"[\[{(*]++ ?(?:possible |probable |suspected )?(?:spam|junk)\b[ :=?\d./]*+[\]})*]++"
+_TAGS = rb"[\[{(*]++ ?(?:possible |probable |suspected )?(?:spam|junk)\b[ :=?(\d./]*+[\]})*]++"
 _URL = re.compile(rb"https?://[^\s<>\"']++")
 _NUMBERS = struct.Struct("<2I")
 

@@ -81,7 +81,7 @@ def decode(data: bytes | mmap.mmap) -> Contents:
 
 def write(path: Path, pieces: Sequence[bytes | memoryview]) -> None:
     files.make_folder(path.parent, 0o750)
-    with files.replacing(path, 0o640) as stream:
+    with files.replacing(path, 0o640, state=True) as stream:
         stream.writelines(pieces)
 
 

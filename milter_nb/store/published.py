@@ -107,7 +107,7 @@ class Mirror:
         folder = model_file.personal_folder(self.state_dir)
         wanted = dict(database.run("SELECT name, id FROM personal"))
         _sweep(folder)
-        for path in folder.glob("[!.]*"):
+        for path in folder.glob("[0-9a-f]" * 32):
             with suppress(FileNotFoundError):
                 if path.name not in wanted:
                     path.unlink()

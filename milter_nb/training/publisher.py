@@ -44,6 +44,8 @@ class Publisher:
         if not (changed or forced) and self._is_installed(database):
             return
         limit, count = self.settings.training.max_lessons, sum(store.counts().values())
+        if not count and database.newest_model() is None:
+            return  # a store made afresh must not put an empty model in the place of a working one
         fit = None if forced or not is_small_change(len(pending), count) else self._published(database)
         if fit:
             if changed:

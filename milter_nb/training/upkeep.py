@@ -1,14 +1,22 @@
-"""Keep this host's model file usable without being asked."""
+"""Keep this host's model file usable without being asked. Both raise StoreError if the store is out of reach."""
 
 from contextlib import suppress
 
 from milter_nb.config.settings import Settings
 from milter_nb.store import model_file
-from milter_nb.store.database import NoStoreError, connect
+from milter_nb.store.database import Database, NoStoreError, connect
+from milter_nb.store.published import Mirror
 
 
-def repair_if_needed(settings: Settings) -> None:
-    """Rebuild a missing, damaged or outdated model. Raises StoreError if the store is out of reach."""
+def follow(database: Database, mirror: Mirror) -> None:
+    """Copy the store's newest model, which another host may have published."""
+    facts = model_file.installed(mirror.state_dir)
+    if database.newest_model() not in (None, facts if isinstance(facts, str) else facts.id):
+        mirror.install(database)
+
+
+def repair(settings: Settings) -> None:
+    """Rebuild the model if it is missing, damaged, or from other settings or another release."""
     facts = model_file.installed(settings.state_dir)
     if isinstance(facts, str) or facts.recipe != settings.recipe:
         with suppress(NoStoreError), connect(settings, "write") as database:

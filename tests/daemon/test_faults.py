@@ -2,6 +2,7 @@ import os
 import signal
 import socket
 import subprocess
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
@@ -75,6 +76,18 @@ def test_systemd_hears_of_readiness_and_health(site):
         site.serve(env=os.environ | {"NOTIFY_SOCKET": str(site.dir / "notify")})
 
         assert [systemd.recv(99), systemd.recv(99)] == [b"READY=1", b"WATCHDOG=1"]
+
+
+def test_a_daemon_not_yet_reloaded_leaves_a_model_with_newer_settings_alone(site):
+    site.train_on_sample().serve()
+    time.sleep(1)
+    site.configure(model={"alpha": 2})
+    site.run("learn")
+    newest = site.json("status")["model"]["id"]
+
+    time.sleep(3)
+
+    assert site.send(HAM).headers["X-Milter-NB"] == f"model {newest}"
 
 
 def flip_a_byte(path):

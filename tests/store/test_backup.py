@@ -1,3 +1,4 @@
+import shutil
 import sqlite3
 from contextlib import closing
 
@@ -82,3 +83,11 @@ def test_a_later_release_migrates_stores_and_backups_once(new_site, monkeypatch)
     other.run("restore", site.dir / "backup")
 
     assert (site.lessons, other.lessons) == ({"spam": 61, "ham": 61}, {"spam": 60, "ham": 60})
+
+
+def test_a_lost_store_is_reported_and_an_empty_one_does_not_replace_the_model(site):
+    shutil.rmtree(site.train_on_sample().state / "store")
+
+    assert "there is no store" in site.run("status")
+    site.run("learn")
+    assert site.verdict(SPAM) == "spam"

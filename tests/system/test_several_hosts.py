@@ -46,3 +46,13 @@ def test_a_database_password_is_never_repeated(site):
         told = site.attempt("learn").err + site.run("status")
         assert "store.url" in told
         assert "hunter2" not in told
+
+
+def test_a_host_without_a_daemon_scores_with_the_newest_model(start, postgres):
+    store = {"url": postgres.url(postgres.new_database())}
+    trainer, other = start(Site(store=store)).train_on_sample(), start(Site(store=store))
+    assert other.verdict(newsletter(1)) == "ham"
+
+    trainer.learn(spam=[newsletter(1)])
+
+    assert other.scores([newsletter(1)]) == trainer.scores([newsletter(1)])

@@ -38,6 +38,7 @@ def test_sorted_folders_are_learned_and_left_as_they_were(site, ada):
     ada.put("INBOX", *map(sample.ham, range(30)))
     ada.put("Archive", HAM, **UNREAD)
     ada.put("Trash", newsletter(1))
+    ada.put("Archive/Spam", newsletter(2))
 
     assert site.run("train") == "learned 62, relabelled 0, already known 0, skipped 0\n"
     assert (site.lessons, site.verdict(sample.spam(500))) == ({"spam": 31, "ham": 31}, "spam")

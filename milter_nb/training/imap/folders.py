@@ -20,7 +20,6 @@ _USUAL_NAMES = {
     "archive": ("archive", "archives"),
     "drafts": ("drafts",),
     "sent": ("sent", "sent items", "sent messages", "sent mail"),
-    "all": (),
 }
 
 
@@ -42,20 +41,17 @@ def choose(listing: Sequence[Listed], mailbox: Mailbox, settings: Settings) -> C
     tree, account = _Tree(listing), mailbox.account
     junk, trash = tree.below(tree.used_as("junk")), tree.below(tree.used_as("trash"))
     spam = junk if account.spam_folders is None else tree.below(tree.match(account.spam_folders, trash))
-    unsorted = [
-        *trash,
-        *junk,
-        *spam,
-        *tree.below(tree.used_as("drafts") + tree.used_as("sent")),
-        *tree.used_as("all"),
-    ]
-    ham = ["INBOX", *tree.below(tree.used_as("archive"))]
+    # Gmail's are views, and show new mail too.
+    views = [name for use in ("all", "important", "flagged") for name in tree.used_as(use)]
+    own = tree.used_as("drafts") + tree.used_as("sent")
+    unsorted = [*trash, *junk, *spam, *views, *tree.below(own + tree.named_like("junk", "trash"))]
+    ham = ["INBOX", *(name for name in tree.below(tree.used_as("archive")) if name not in unsorted)]
     if account.ham_folders is not None:
         ham = tree.match(account.ham_folders, unsorted)
     # With a list of users, not every one of them has every folder.
     missing = [] if mailbox.acting_for else list(tree.missing)
 
-    inboxes = ["INBOX", *tree.used_as("all")]
+    inboxes = ["INBOX", *views]
     chosen = {name: Folder(name, spam=True) for name in spam}
     named = account.ham_folders or ()
     chosen |= {name: Folder(name, False, None, name in inboxes) for name in ham if name in named or name not in spam}
@@ -86,8 +82,13 @@ class _Tree:
 
     def used_as(self, use: str) -> list[str]:
         marked = [name for name, flags in self.flags.items() if use in flags]
-        usual = [name for name in self.flags if re.sub(r"^INBOX[./]", "", name).lower() in _USUAL_NAMES[use]]
+        usual = [name for name in self.flags if re.sub(r"^INBOX[./]", "", name).lower() in _USUAL_NAMES.get(use, ())]
         return list(dict.fromkeys(marked + usual))
+
+    def named_like(self, *uses: str) -> list[str]:
+        """At any depth, such as Archive/2026/Spam."""
+        usual = [name for use in uses for name in _USUAL_NAMES[use]]
+        return [name for name, delimiter in self.delimiters.items() if name.rpartition(delimiter)[2].lower() in usual]
 
     def below(self, parents: list[str]) -> list[str]:
         """These folders, and those inside them."""
