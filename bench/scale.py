@@ -2,16 +2,20 @@
 
 import os
 import time
+from random import Random
 
 from bench import clocks, corpora
+from milter_nb.mail.extract import Reader
 from milter_nb.store.database import connect
+from milter_nb.training.local import Pile, learn
+from milter_nb.training.specimen import prepare
 from tests.support.dovecot import Dovecot
 from tests.support.mail import newsletter
 from tests.support.postgres import Postgres
-from tests.support.processes import eventually
+from tests.support.processes import eventually, memory
 from tests.support.site import Site
 
-SIZES, IMPORTED, USERS = (1000, 6000, 10_000, 100_000), 20_000, 2000
+SIZES, IMPORTED, USERS, EACH_USER = (1000, 6000, 10_000, 100_000), 20_000, 2000, 150
 
 
 def store_figures(site, count, probes):
@@ -61,14 +65,22 @@ def importing(mails, store):
 
 def many_users(mails):
     with Site(personal={"enabled": True}) as site:
-        site.learn("--account", "ada", **corpora.sides(mails))
-        (path,) = (site.state / "model/personal").iterdir()
+        chance, reader, pile = Random(0), Reader(), {spam: Pile("bench", spam) for spam in (False, True)}
+        prepared = [(pile[mail.spam], prepare(reader, mail.raw)) for mail in mails]
+        with connect(site.settings, "create") as database:
+            for user in range(USERS):
+                learn(database, iter(chance.sample(prepared, EACH_USER)), f"user{user}", lambda _: None)
+        compiling = clocks.seconds(site, "learn")
+        correction = clocks.seconds(site, "learn", "--account", "user1", "--spam", site.folder([newsletter(1)]))
+        site.serve()
+        with site.client() as client:
+            for user in range(USERS):
+                client.send(mails[user].raw, [f"user{user}@example.org"])
+        size = sum(path.stat().st_size for path in (site.state / "model/personal").iterdir()) / 1e6
         print(
-            f"the largest personal model: {path.stat().st_size:,} bytes, so {USERS * path.stat().st_size / 1e6:.0f} MB for {USERS}"
+            f"{USERS} personal models: {size:.0f} MB of files; a worker's peak {memory(site.workers()[0], 'VmHWM'):.0f} MB"
         )
-        print(
-            f"  one more lesson of that account: {clocks.seconds(site, 'learn', '--account', 'ada', '--spam', site.folder([newsletter(1)])):.2f} s"
-        )
+        print(f"  compiling all {compiling:.0f} s; one correction {correction:.2f} s")
 
 
 def main(folder):

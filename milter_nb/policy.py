@@ -5,7 +5,6 @@ evaluation reaches exactly the verdicts the daemon would.
 """
 
 import re
-from math import floor
 from typing import NamedTuple
 
 from milter_nb.config.settings import Limits, Personal, Thresholds
@@ -53,8 +52,9 @@ def action(score: float, limits: Limits) -> str:
 def headers(decision: Decision) -> list[tuple[str, str]]:
     if decision.action == "untrained":
         return [(MARK, decision.basis)]
-    # Rounded down, so that "No" never stands beside a score that looks high enough.
-    shown = floor(decision.score * 10 + 1e-9) / 10
+    shown = round(decision.score, 1) + 0.0  # which makes -0.0 plain 0.0
+    if not decision.is_spam:  # "No" must not stand beside a score that looks high enough
+        shown = min(shown, round(decision.required, 1) - 0.1)
     answer = "Yes" if decision.is_spam else "No"
     fields = [(STATUS, f"{answer}, score={shown:.1f} required={decision.required:.1f}")]
     if decision.is_spam:

@@ -13,9 +13,12 @@ def progress(title: str, total: int | None = None) -> Iterator[Callable[[int], o
     if not sys.stderr.isatty():
         yield lambda _: None
         return
+    from shutil import get_terminal_size
+
     from tqdm import tqdm
 
-    with tqdm(desc=title, total=total, unit=" messages", leave=False) as bar:
+    width, height = get_terminal_size()  # tqdm alone draws nothing on a terminal that gives no size
+    with tqdm(desc=title, total=total, unit=" messages", leave=False, ncols=width - 1, nrows=height) as bar:
         yield bar.update
 
 

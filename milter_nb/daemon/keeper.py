@@ -1,12 +1,13 @@
 """The daemon's one process that talks to the store, so that scanning never waits for it."""
 
 import logging
+import os
 import time
 from typing import NoReturn
 
 from milter_nb.config.settings import Settings
 from milter_nb.errors import MilterNBError, printable
-from milter_nb.store import model_file
+from milter_nb.store import model_file, sqlite
 from milter_nb.store.database import NoStoreError, connect
 from milter_nb.store.model_file import UnusableModelError
 from milter_nb.store.published import Mirror
@@ -24,6 +25,8 @@ def keep(settings: Settings) -> NoReturn:
         try:
             if settings.store.url:
                 _follow(settings, mirror)
+            elif not os.access(sqlite.path_in(settings.state_dir), os.W_OK):
+                pass  # under the shipped units, only the trainer can rebuild a model
             # Later on, a model with other settings means that ours are the ones out of date.
             elif first or isinstance(model_file.installed(settings.state_dir), str):
                 upkeep.repair(settings)

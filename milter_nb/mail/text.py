@@ -9,6 +9,7 @@ _SEVEN_BIT = {"utf-7", "unicode-1-1-utf-7", "iso-2022-kr", "hz-gb-2312"}
 # Labels that senders put on anything.
 _CARELESS = {"us-ascii", "iso-8859-1", "windows-1252", "latin1"}
 _NOT_WESTERN = re.compile(rb"[\x80-\xff]{4}")
+_ESCAPE = 0x1B
 _TELLING = re.compile(rb"[\x80-\xff\x1b]")
 _SNIFF_BYTES, _MAX_SNIFF_BYTES = 1000, 1 << 16
 
@@ -31,10 +32,8 @@ def decode(data: bytes, label: str = "") -> str:
     """Decode with the declared charset, unless the bytes plainly contradict it."""
     if label in _SEVEN_BIT and data.isascii():
         return data.decode(label, "replace")
-    if data.isascii() and data.find(0x1B) < 0 and not label.startswith("utf-16"):
-        return data.decode("ascii")
-    wide = label.startswith("utf-16") and b"\0" in data
-    if not wide and b"\x1b$" not in data:
+    wide = label.startswith("utf-16") and 0 in data
+    if not wide and not (_ESCAPE in data and b"\x1b$" in data):  # the start of ISO-2022-JP
         text = data.decode("utf-8", "replace")
         if _mostly_valid(text):
             return text

@@ -54,7 +54,7 @@ def test_concurrent_reused_sessions_score_as_classify_does(daemon):
         statuses = [status for share in pool.map(session, range(8)) for status in share]
 
     shown = [float(re.search(r"score=(\S+)", status)[1]) for status in statuses]
-    assert shown == pytest.approx([score - 0.05 for score in daemon.scores(messages)], abs=0.051)
+    assert shown == pytest.approx(daemon.scores(messages), abs=0.051)
 
 
 def test_the_log_has_one_line_a_message_and_none_of_its_text(daemon):

@@ -46,7 +46,7 @@ def test_from_sorted_folders_to_filtered_mail(site, start, dovecot, kind):
     spam, ham = email.message_from_bytes(raw), mta.deliver(FORGED + HAM)
 
     (status,) = spam.get_all("X-Spam-Status")
-    assert status == f"Yes, score={int(10 * site.scores([raw])[0]) / 10} required=5.0"
+    assert status == f"Yes, score={site.scores([raw])[0]:.1f} required=5.0"
     assert (spam.get_all("X-Spam-Flag"), ham.get_all("X-Spam-Flag")) == (["YES"], None)
     assert ham["X-Spam-Status"].startswith("No, ")
     assert ham.get_all("X-Milter-NB") == [f"model {site.json('status')['model']['id']}"]

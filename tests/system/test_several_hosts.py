@@ -20,7 +20,7 @@ def test_daemons_follow_the_database_with_a_read_only_role_and_outlive_it(start)
     hosts = [start(Site(store={"url": server.url(name, "milter-nb")}, personal=personal)) for _ in range(2)]
 
     def agree(raw):
-        expected = f"score={int(10 * trainer.scores([raw], '--recipient=ada')[0]) / 10} "
+        expected = f"score={trainer.scores([raw], '--recipient=ada')[0]:.1f} "
         return all(expected in host.send(raw).headers.get("X-Spam-Status", "") for host in hosts)
 
     for host in hosts:
