@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from milter_nb.config.values import Network
 
-_COMMENT_OR_QUOTE = re.compile(r'"(?:[^"\\]|\\.)*+"?|\((?:[^()\\]|\\.)*+\)', re.DOTALL)
+_COMMENT_OR_QUOTE = re.compile(r'"(?:[^"\\]|\\.)*"?|\((?:[^()\\]|\\.)*\)', re.DOTALL)
 _PASS = re.compile(
     r"\s*(?:dmarc\s*=\s*pass\b.*?\sheader\.from|dkim\s*=\s*pass\b.*?\sheader\.d)=([\w.-]+)(?!\S)", re.DOTALL
 )

@@ -7,6 +7,8 @@ from typing import NamedTuple
 
 from turbohtml import Element
 
+from milter_nb.mail.patterns import run_of
+
 Colour = tuple[int, int, int]
 
 WHITE, BLACK = (255, 255, 255), (0, 0, 0)
@@ -32,7 +34,7 @@ _OFFSETS = ("text-indent", "margin-left", "left", "top")
 _NAMES = {*INHERITED, *_SIZES, *_OFFSETS, "display", "opacity", "overflow", "position", "background"}
 _ALIASES = {"font": "font-size", "background-color": "background", "background-image": "background"}
 
-_COMMENT = re.compile(r"/\*[^*]*+(?:\*(?!/)[^*]*+)*+(?:\*/)?")
+_COMMENT = re.compile(r"/\*[^*]*+" + run_of(r"\*(?!/)[^*]*+") + r"(?:\*/)?")
 _LENGTH = re.compile(r"(-?(?:\d{1,9}\.?\d{0,9}|\.\d{1,9}))([a-z%]*)")
 _FONT_SIZE = re.compile(r"(?<![\w./])(?:[\d.]++[a-z%]++|0\b)")
 _HEX = re.compile(r"(?:^|#)([0-9a-f]{6}|[0-9a-f]{3})\b")
@@ -41,7 +43,8 @@ _CLEAR = re.compile(r"transparent|rgba\([^)]{0,40},\s*+0(?:\.0\d*)?\s*+\)|#[0-9a
 _NO_PAINT = re.compile(rf"none|initial|unset|{_CLEAR.pattern}")
 # An at-rule with its block, unless it holds on every screen.
 _CONDITIONAL = re.compile(
-    r"@(?!media\s++(?:only\s++)?(?:screen|all)\s*+\{)[^{};]*+(?:\{(?:[^{}]++|\{[^{}]*+\}?)*+\}?)?", re.IGNORECASE
+    r"@(?!media\s++(?:only\s++)?(?:screen|all)\s*+\{)[^{};]*+(?:\{" + run_of(r"[^{}]++|\{[^{}]*+\}?") + r"\}?)?",
+    re.IGNORECASE,
 )
 _MAX_RULES, _MAX_DECLARATIONS = 20_000, 200
 _MEANINGFUL_CHARS = 200

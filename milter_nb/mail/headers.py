@@ -8,6 +8,7 @@ import re
 from email.errors import MessageError
 from email.header import decode_header
 
+from milter_nb.mail.patterns import run_of
 from milter_nb.mail.text import decode, visible
 
 Fields = dict[bytes, bytes]
@@ -27,9 +28,10 @@ _FIELD_BYTES = 4096  # four times the longest line that RFC 5322 allows
 _PLAIN = bytes([*b"\t\r\n", *range(32, 127)])
 _NAMES = b"|".join(sorted(_WANTED))
 _FIRST_LETTERS = bytes(sorted({name[0] for name in _WANTED}))
-_FIELD = re.compile(rb"\n(?=[%s])(%s)[ \t]*:[ \t]*+(.*+(?:\n[ \t].*+)*+)" % (_FIRST_LETTERS, _NAMES), re.IGNORECASE)
+_VALUE = (".*+" + run_of(r"\n[ \t].*+")).encode()
+_FIELD = re.compile(rb"\n(?=[%s])(%s)[ \t]*:[ \t]*+(%s)" % (_FIRST_LETTERS, _NAMES, _VALUE), re.IGNORECASE)
 # RFC 5322 section 2.2. As in the MTAs, the first line that is no field starts the body.
-_BLOCK = re.compile(rb"(?:>?From .*+\n)?(?:[!-9;-~]++[ \t]*+:.*+\n?|[ \t].*+\n?)*+")
+_BLOCK = re.compile(rb"(?:>?From .*+\n)?" + run_of(r"[!-9;-~]++[ \t]*+:.*+\n?|[ \t].*+\n?").encode())
 
 
 def split(raw: bytes, start: int = 0) -> tuple[Fields, int]:

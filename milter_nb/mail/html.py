@@ -6,6 +6,7 @@ from typing import NamedTuple
 import turbohtml
 
 from milter_nb.mail.hidden import remove_hidden
+from milter_nb.mail.patterns import run_of
 
 #: What is laid out of one message, in all its parts. A tree costs some 250 bytes a tag.
 MAX_TAGS = 60_000
@@ -18,9 +19,9 @@ _INLINE = (
     "main,nav,ol,option,pre,section,summary,textarea,tfoot,th,thead,ul)"
 )
 _NEVER_SHOWN = "head,style,script,title,template,iframe,noembed,noframes"
-_MARKUP = r"<style[^<]*+(?:<(?!/style)[^<]*+)*+|<!--[^>]*+(?:(?<!--)>[^>]*+)*+>?|<[^<>]*+>"
+_MARKUP = f"<style[^<]*+{run_of('<(?!/style)[^<]*+')}|<!--[^>]*+{run_of('(?<!--)>[^>]*+')}>?|<[^<>]*+>"
 _ANY_MARKUP = re.compile(_MARKUP, re.IGNORECASE)
-_LEADING_MARKUP = re.compile(rf"(?:\s*+(?:{_MARKUP}))*+\s*+", re.IGNORECASE)
+_LEADING_MARKUP = re.compile(run_of(rf"\s++|{_MARKUP}"), re.IGNORECASE)
 _CRUDE_CHARS = 1 << 19
 
 

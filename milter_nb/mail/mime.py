@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from milter_nb.mail import headers
 from milter_nb.mail.headers import Fields
+from milter_nb.mail.patterns import run_of
 from milter_nb.mail.text import decode
 
 MAX_PARTS = 20_000
@@ -21,7 +22,7 @@ _MAX_ENCODED_BYTES = 16 << 20  # attached messages that must be decoded, which c
 
 _MESSAGES = ("message/rfc822", "message/global")
 _ENCODED = re.compile(rb"base64|quoted-printable")
-_FILLER = re.compile(rb"(?:\s*+(?:--|[Cc]ontent-).*+)*+")
+_FILLER = re.compile(run_of(r"\s*+(?:--|[Cc]ontent-).*+").encode())
 _DASH_LINE = re.compile(rb"\n--(.+)")
 _TYPE = re.compile(rb"[\w.+-]+/[\w.+-]+")
 # RFC 2231 may split a value into numbered sections, and encode each.

@@ -9,7 +9,7 @@ from milter_nb.mail import css
 from milter_nb.mail.css import Style
 
 # Tags, classes and ids, with up to three ancestors. Anything fancier is passed over.
-_SIMPLE = re.compile(r"((?:[\w.#-]++[\s>]++){0,3})([\w-]*+)((?:[.#](?!\d)[\w-]++)*+)")
+_SIMPLE = re.compile(r"((?:[\w.#-]++[\s>]++){0,3})([\w-]*+)((?:[.#](?!\d)[\w-]++)*)")
 _SELECTOR_CHARS = 300
 _RULES_PER_KEY, _KEYS_PER_ELEMENT, _MAX_SELECTORS, _MAX_KEYS = 16, 32, 200, 100
 

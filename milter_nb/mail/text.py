@@ -4,6 +4,8 @@ import re
 
 from turbohtml.detect import detect, normalize
 
+from milter_nb.mail.patterns import run_of
+
 # Their bytes pass for ASCII, so only the label gives them away.
 _SEVEN_BIT = {"utf-7", "unicode-1-1-utf-7", "iso-2022-kr", "hz-gb-2312"}
 # Labels that senders put on anything.
@@ -22,8 +24,10 @@ _CONTROLS = bytes([*range(9), *range(14, 32), 127])
 _BLANKS = bytes.maketrans(b"\t\n\v\f\r", b" " * 5)
 _SPACES = re.compile(b"  +")
 _ARMOUR = re.compile(
-    r"-----BEGIN PGP [A-Z ]{1,20}-----[\s>]*+(?:(?:Version|Comment|Hash|Charset): .{0,80}\n[\s>]*+)*+"
-    r"(?:[A-Za-z0-9+/=]{40,}+[\s>]*+)*+(?:(?:[A-Za-z0-9+/=]++[\s>]*+){0,2}-----END PGP [A-Z ]{1,20}-----)?"
+    r"-----BEGIN PGP [A-Z ]{1,20}-----[\s>]*+"
+    + run_of(r"(?:Version|Comment|Hash|Charset): .{0,80}\n[\s>]*+")
+    + run_of(r"[A-Za-z0-9+/=]{40,}+[\s>]*+")
+    + r"(?:(?:[A-Za-z0-9+/=]++[\s>]*+){0,2}-----END PGP [A-Z ]{1,20}-----)?"
 )
 _CHUNK = 1 << 14
 

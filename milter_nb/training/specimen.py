@@ -9,7 +9,7 @@ from milter_nb.mail import headers
 from milter_nb.mail.extract import Reader
 from milter_nb.store.packing import pack_extract
 
-_RECEIVED = re.compile(rb"(?:\A|\n)Received:(?:[^;\n]|\n[ \t]){0,1000}+;\s*+([^\n]{0,20}(?:\n[ \t])?[^\n]{0,60})")
+_RECEIVED = re.compile(rb"(?:\A|\n)Received:(?:[^;\n]|\n[ \t]){0,1000};\s*+([^\n]{0,20}(?:\n[ \t])?[^\n]{0,60})")
 
 
 class Specimen(NamedTuple):

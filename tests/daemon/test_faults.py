@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from milter_nb.demo import sample
-from tests.support.processes import UnavailableError, children, eventually, free_port, need_root
+from tests.support.processes import UnavailableError, children, eventually, free_port, is_running, need_root
 from tests.support.site import HAM, SPAM, Site
 
 
@@ -36,7 +36,7 @@ def test_no_child_outlives_a_killed_supervisor(site):
 
     site.daemon.kill()
 
-    eventually(lambda: not any(Path(f"/proc/{pid}/fd/0").exists() for pid in pids))
+    eventually(lambda: not any(map(is_running, pids)))
     site.serve()
     assert site.send(HAM).headers
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import psycopg
 
-from tests.support.processes import Scratch, children, eventually, free_port, program
+from tests.support.processes import Scratch, children, eventually, free_port, is_running, program
 
 
 class Postgres(Scratch):
@@ -40,7 +40,7 @@ class Postgres(Scratch):
         for pid in pids:
             with suppress(ProcessLookupError):
                 os.kill(pid, signal.SIGKILL)
-        eventually(lambda: not any(Path(f"/proc/{pid}/fd/0").exists() for pid in pids))
+        eventually(lambda: not any(map(is_running, pids)))
 
     def stop(self):
         self.server.send_signal(signal.SIGINT)  # SIGTERM would wait for the clients to leave

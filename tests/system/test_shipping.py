@@ -1,4 +1,5 @@
 import configparser
+import json
 import os
 import shutil
 import subprocess
@@ -8,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from milter_nb.demo import sample
+from tests.support.mail import html, message, multipart
 from tests.support.processes import Scratch, eventually, free_port, need_root, program
 from tests.support.site import SPAM
 
@@ -48,6 +50,20 @@ def test_an_installed_copy_works_outside_the_checkout(installed, trained, tmp_pa
 
     assert "<svg" in (tmp_path / "report.html").read_text()
     assert (installed.parents[1] / "share/milter-nb/systemd/milter-nb.service").exists()
+
+
+def test_the_systems_python_reads_mail_as_ours_does(installed, trained):
+    awkward = [
+        b"Subject: no blank line\ncheap pills follow at once\n",
+        message(
+            html("<style>/* a */ .1, .a {display:none} @media print {.b {display:none}}</style><p class='1 b'>pills")
+        ),
+        message("-----BEGIN PGP MESSAGE-----\nVersion of a cash prize\n"),
+        message(multipart(b"cheap pills without a header\n")),
+    ]
+    rows = run(installed, "--config", trained.config, "classify", "--json", trained.folder(awkward)).splitlines()
+
+    assert [json.loads(row)["score"] for row in rows] == pytest.approx(trained.scores(awkward), abs=1e-4)
 
 
 def test_both_services_work_as_their_own_users_and_the_daemon_sees_no_mail(installed, site, start, dovecot):
