@@ -41,10 +41,10 @@ _HEX = re.compile(r"(?:^|#)([0-9a-f]{6}|[0-9a-f]{3})\b")
 _RGB = re.compile(r"rgba?\(\s*+(\d{1,3})[\s,]++(\d{1,3})[\s,]++(\d{1,3})")
 _CLEAR = re.compile(r"transparent|rgba\([^)]{0,40},\s*+0(?:\.0\d*)?\s*+\)|#[0-9a-f]{6}00")
 _NO_PAINT = re.compile(rf"none|initial|unset|{_CLEAR.pattern}")
+_NESTED = run_of(r"[^{}]++|\{[^{}]*+\}?")
 # An at-rule with its block, unless it holds on every screen.
 _CONDITIONAL = re.compile(
-    r"@(?!media\s++(?:only\s++)?(?:screen|all)\s*+\{)[^{};]*+(?:\{" + run_of(r"[^{}]++|\{[^{}]*+\}?") + r"\}?)?",
-    re.IGNORECASE,
+    r"@(?!media\s++(?:only\s++)?(?:screen|all)\s*+\{)[^{};]*+(?:\{" + _NESTED + r"\}?)?", re.IGNORECASE
 )
 _MAX_RULES, _MAX_DECLARATIONS = 20_000, 200
 _MEANINGFUL_CHARS = 200

@@ -104,20 +104,22 @@ class _Content:
         self.links_room = LINKS_BYTES
         self.marks: dict[bytes, None] = {}
         self.hidden = self.images = self.tags = 0
-        self._read(body.shown)
+        for part in body.shown:
+            if not part.is_text and len(self.marks) < _MAX_ATTACHMENTS:
+                self.marks[visible(f"{part.type} {part.filename}", _LINK_BYTES)] = None
+        self._read_texts([part for part in body.shown if part.is_text])
         if len(self.text) < 20 and not self.links:
-            self._read([part for part in body.spare if part.is_text])
+            # Nothing to see, so the reader opens whatever else there is.
+            pages = [part for part in body.shown if part.type == "text/html" and not part.is_text]
+            self._read_texts([part for part in body.spare if part.is_text] + pages)
         if self.hidden > 200:  # more than a newsletter's preview line
             self.marks[b"hidden-text"] = None
         if body.over_limit or self.tags > html.MAX_TAGS:
             self.marks[b"over-limit"] = None
 
-    def _read(self, parts: list[mime.Part]) -> None:
+    def _read_texts(self, parts: list[mime.Part]) -> None:
         for part in parts:
-            if not part.is_text:
-                if len(self.marks) < _MAX_ATTACHMENTS:
-                    self.marks[visible(f"{part.type} {part.filename}", _LINK_BYTES)] = None
-            elif (room := TEXT_BYTES - len(self.text) - 1) > 4:
+            if (room := TEXT_BYTES - len(self.text) - 1) > 4:
                 self._read_text(part, room)
 
     def _read_text(self, part: mime.Part, room: int) -> None:

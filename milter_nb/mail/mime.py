@@ -42,10 +42,8 @@ class Part(NamedTuple):
 
     @property
     def is_text(self) -> bool:
-        if self.type == "text/html":
-            return True
         attached = self.fields.get(b"content-disposition", b"")[:10].lower() == b"attachment"
-        return self.type in ("text/plain", "text/enriched", "text/richtext") and not attached
+        return self.type in ("text/html", "text/plain", "text/enriched", "text/richtext") and not attached
 
     @property
     def filename(self) -> str:
@@ -68,7 +66,7 @@ class Part(NamedTuple):
 
 class Body(NamedTuple):
     shown: list[Part]
-    #: Alternatives that a mail program passes over.
+    #: Alternatives and resources that a mail program passes over.
     spare: list[Part]
     over_limit: bool
 
@@ -219,7 +217,7 @@ class _Walk:
             self.shared.encoded_bytes -= size
             inner = leaf.content()
             leaves = _Walk(inner, self.shared, self.level + 1).run(*headers.split(inner))
-        rank = max((part.is_text + (part.type == "text/html") for part in leaves), default=0)
+        rank = max((part.is_text * (1 + (part.type == "text/html")) for part in leaves), default=0)
         self.open[-1].children.append((rank, leaves))
 
     def _close(self, end: int) -> None:
@@ -234,6 +232,12 @@ class _Walk:
             shown = [child for child in done.children if child[0] == best][-1]
             self.shared.spare += [part for child in done.children if child is not shown for part in child[1]]
             done.children = [shown]
+        elif done.type == "multipart/related" and done.children[0][0]:
+            # RFC 2387: the first part is displayed, and the others only serve it.
+            best, serving = done.children[0][0], [part for _, parts in done.children[1:] for part in parts]
+            self.shared.spare += [part for part in serving if part.is_text]
+            self.shared.lines -= len(serving)
+            done.children[1:] = [(0, [part for part in serving if not part.is_text])]
         leaves = done.children[0][1]
         for _, more in done.children[1:]:
             leaves += more

@@ -96,6 +96,14 @@ def test_attachment_names_and_types_are_evidence_and_their_bytes_are_not():
     assert having("notes.txt", b"innocent words", "text/plain").text == TEXT.encode()
 
 
+def test_pages_that_are_not_displayed_are_read_only_when_nothing_else_is():
+    page = attachment("a.html", b"<p>Minutes of the meeting", "text/html")
+
+    assert read(message(multipart(page, part(TEXT)))).text == TEXT.encode()
+    assert read(message(multipart(html(TEXT), part("Minutes"), kind="related"))).text == TEXT.encode()
+    assert read(message(multipart(page))).text == b"Minutes of the meeting"
+
+
 def test_pgp_armour_is_not_words_but_prose_dressed_as_armour_is():
     lines = base64.encodebytes(bytes(range(250))).decode()
     armour = f"-----BEGIN PGP MESSAGE-----\nVersion: 2\n\n{lines}=AbCd\n-----END PGP MESSAGE-----\n"

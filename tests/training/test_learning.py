@@ -148,6 +148,11 @@ def test_a_small_newcomer_cannot_have_a_large_honest_account_left_out(site):
     assert site.json("status")["left_out"] == {"mallory": 200}
 
 
+def test_a_newcomers_ham_of_a_new_kind_all_counts(site):
+    site.train_on_sample().learn("--account", "ada", ham=map(newsletter, range(200)))
+    assert site.json("status")["left_out"] == {}
+
+
 def test_the_store_is_bounded_without_starving_the_smaller_class(new_site):
     site = new_site(training={"max_lessons": 100})
     site.learn(spam=map(sample.spam, range(30)), ham=map(sample.ham, range(100, 300)))
