@@ -7,16 +7,6 @@ import numpy as np
 from milter_nb.mail.extract import Extract
 from milter_nb.model.bayes import Floats, Indexes
 
-MEASURES = (
-    "size",
-    "links",
-    "images",
-    "capitals",
-    "digits",
-    "exclamations",
-    "hidden text",
-    "subject capitals",
-)
 #: Keeps a measure that never varied in one class, such as hidden text in ham, from being decisive.
 SMOOTHING = 1e-2
 #: The most that these few correlated measures may say, before their weight.
@@ -25,7 +15,7 @@ _CAPITALS, _DIGITS = bytes(range(65, 91)), b"0123456789"
 
 
 def measures(extracts: Sequence[Extract]) -> Floats:
-    """Logs of counts and roots of shares, which are nearer to normal than the raw figures."""
+    """Logs of three counts and roots of five shares, which are nearer to normal than the raw figures."""
     counts = [(len(e.text), e.links.count(b"\n") + bool(e.links), e.images) for e in extracts]
     shares = [
         (
