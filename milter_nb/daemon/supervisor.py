@@ -107,11 +107,12 @@ class Supervisor:
                     child.kill()
 
     def _work(self, number: int, orders: Iterator[Settings]) -> None:
-        # A worker's threads take turns at one lock, and on one core they do so far more cheaply.
-        if len(self.workers) >= len(self.cores):
-            os.sched_setaffinity(0, {self.cores[number % len(self.cores)]})
-        # And a thread that wakes should not push aside the one that holds that lock.
-        os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
+        with suppress(OSError):  # a sandbox may forbid these, which only costs speed
+            # A worker's threads take turns at one lock, and on one core they do so far more cheaply.
+            if len(self.workers) >= len(self.cores):
+                os.sched_setaffinity(0, {self.cores[number % len(self.cores)]})
+            # And a thread that wakes should not push aside the one that holds that lock.
+            os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
         Worker(number, self.settings, self.board, self.door).run(orders)
 
     def _assist(self, job: Callable[[], object], orders: Iterator[Settings]) -> None:

@@ -6,6 +6,7 @@ correction sends each host kilobytes. Only the `format`, `models` and
 """
 
 import json
+import os
 import time
 from collections.abc import Sequence
 from contextlib import suppress
@@ -122,5 +123,9 @@ class Mirror:
 def _sweep(folder: Path) -> None:
     """Remove the drafts of writers that were killed."""
     for draft in folder.glob(".*.new"):
-        if not Path("/proc", draft.suffixes[-2][1:]).exists():
+        try:
+            os.kill(int(draft.suffixes[-2][1:]), 0)  # signal 0 only asks; the units hide other users in /proc
+        except ProcessLookupError:
             draft.unlink(missing_ok=True)
+        except (PermissionError, ValueError, IndexError):
+            pass

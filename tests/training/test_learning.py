@@ -1,3 +1,5 @@
+import os
+import sys
 from collections import Counter
 from datetime import date, timedelta
 from random import Random
@@ -14,7 +16,7 @@ from milter_nb.store import model_file
 from milter_nb.store.database import connect
 from milter_nb.training import retention
 from tests.support.mail import message, newsletter
-from tests.support.site import HAM, SPAM
+from tests.support.site import HAM, SPAM, Site
 
 PROBES = [SPAM, HAM, newsletter(99)]
 
@@ -63,6 +65,27 @@ def test_all_spam_and_then_all_ham_is_the_same_as_both_at_once(new_site, trained
     site.learn(ham=map(sample.ham, range(60)))
 
     assert site.scores(PROBES) == trained.scores(PROBES)
+
+
+def test_reading_on_several_cores_learns_the_same(site, start):
+    folders = ["--spam", site.folder(map(sample.spam, range(200))), "--ham", site.folder(map(sample.ham, range(200)))]
+    forking = "import milter_nb.training.local as l; l._FORKING_BYTES = 0; from milter_nb.cli.main import run; run()"
+    other = start(Site())
+    other.command[:1] = [sys.executable, "-c", forking]
+
+    assert other.execute("learn", *folders).stdout == site.run("learn", *folders)
+    assert other.scores(PROBES) == site.scores(PROBES)
+
+
+def test_only_the_drafts_of_dead_writers_are_swept_up(site):
+    site.train_on_sample()
+    drafts = [site.model.with_name(f".site.{pid}.new") for pid in (os.getppid(), 2**22 + 1)]
+    for draft in drafts:
+        draft.touch()
+
+    site.learn(spam=[SPAM])
+
+    assert [draft.exists() for draft in drafts] == [True, False]
 
 
 def test_odd_files_are_reported_and_the_rest_are_learned(new_site):
