@@ -16,8 +16,8 @@ def gather(settings: Settings) -> dict[str, Any]:
         "model": None,
         "last_success": None,
         "problems": [],
+        "left_out": {},
     }
-    state["left_out"] = {}
     if not isinstance(facts, str):
         state["lessons"] = {"spam": facts.spam, "ham": facts.ham}
         state["model"] = {"id": facts.id, "method": facts.recipe.method, "built": facts.built}

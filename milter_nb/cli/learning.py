@@ -48,7 +48,8 @@ def learn(options: Namespace, settings: Settings) -> None:
 def train(options: Namespace, settings: Settings) -> int:
     from milter_nb.training.imap import folders, trainer, watch
 
-    trainer.configured(settings)
+    if not settings.imap.accounts:
+        raise MilterNBError("imap.accounts is empty; add an account to the settings, or use `milter-nb learn`")
     with connect(settings, "create") as database:
         if not options.watch:
             with output.progress("fetching") as advance:

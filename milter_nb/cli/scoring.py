@@ -4,7 +4,6 @@ import json
 import sys
 from argparse import Namespace
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from datetime import datetime
 from itertools import islice
 from typing import Any
@@ -15,8 +14,7 @@ from milter_nb.errors import MilterNBError, printable
 from milter_nb.mail.features import BATCH
 from milter_nb.policy import Decision
 from milter_nb.scan import Scanner
-from milter_nb.store.database import NoStoreError, StoreError, connect
-from milter_nb.store.model_file import UnusableModelError
+from milter_nb.store.database import StoreError
 from milter_nb.training import mailboxes
 
 _SHOWN = 12
@@ -48,14 +46,10 @@ def _scanner(settings: Settings) -> Scanner:
     scanner = Scanner(settings)
     if scanner.model and scanner.model.facts.recipe == settings.recipe and not settings.store.url:
         return scanner
-    from milter_nb.store.published import Mirror
     from milter_nb.training import upkeep
 
     try:
-        if settings.store.url:
-            with suppress(NoStoreError, UnusableModelError), connect(settings, "read") as database:
-                upkeep.follow(database, Mirror(settings.state_dir))
-        upkeep.repair(settings)
+        upkeep.refresh(settings)
     except (StoreError, PermissionError) as error:
         if scanner.model is None:
             raise

@@ -78,7 +78,7 @@ class _Callbacks:
 
     def mail(self, context: Context, sender: bytes, *_: bytes) -> int:
         session = context.getpriv()
-        session.message, session.has_body = Message(sender), False
+        session.message = Message(sender)
         self.in_flight.add(session)
         try:
             session.message.authenticated = bool(context.getsymval("{auth_authen}"))
@@ -97,11 +97,7 @@ class _Callbacks:
         return NO_REPLY
 
     def body(self, context: Context, chunk: bytes) -> int:
-        session = context.getpriv()
-        if not session.has_body:
-            session.has_body = True
-            session.message.add(b"\n")
-        session.message.add(chunk)
+        context.getpriv().message.add_body(chunk)
         return NO_REPLY
 
     def end(self, context: Context) -> int:
@@ -121,7 +117,7 @@ class _Callbacks:
         session = context.getpriv()
         if session in self.in_flight:
             self.in_flight.discard(session)
-            session.message, session.has_body = Message(), False
+            session.message = Message()
         return CONTINUE
 
     def close(self, context: Context) -> int:

@@ -17,7 +17,7 @@ _NOTED_VALUES = 20
 
 class Message:
     __slots__ = (
-        "authenticated", "counts", "done", "failure", "outcome", "pieces", "recipients",
+        "authenticated", "counts", "done", "failure", "has_body", "outcome", "pieces", "recipients",
         "sender", "size", "spool", "submitted", "values", "written",
     )  # fmt: skip
 
@@ -30,7 +30,7 @@ class Message:
         #: For the few headers that the milter itself acts on, by lower-case name.
         self.counts: dict[str, int] = {}
         self.values: dict[str, list[bytes]] = {}
-        self.submitted = False
+        self.submitted = self.has_body = False
         self.failure = ""
         #: Set by the scanning thread, which then releases `done`.
         self.outcome: Decision | str = "timed out"
@@ -44,9 +44,15 @@ class Message:
                 self.values.setdefault(key, []).append(value)
         elif not self.size and key == "received":
             self.submitted = value.startswith(b"(from ")  # Sendmail's own submission program
-        self.add(b"%s: %s\n" % (name.encode(), value))
+        self._add(b"%s: %s\n" % (name.encode(), value))
 
-    def add(self, data: bytes) -> None:
+    def add_body(self, chunk: bytes) -> None:
+        if not self.has_body:  # the MTA leaves out the blank line
+            self.has_body = True
+            self._add(b"\n")
+        self._add(chunk)
+
+    def _add(self, data: bytes) -> None:
         if self.size < MAX_MESSAGE_BYTES:
             self.pieces.append(data)
             self.size += len(data)
@@ -90,12 +96,11 @@ class Message:
 
 
 class Session:
-    __slots__ = ("client", "has_body", "message", "port")
+    __slots__ = ("client", "message", "port")
 
     def __init__(self) -> None:
         self.client, self.port = "", 0
         self.message = Message()
-        self.has_body = False
 
     @property
     def is_local(self) -> bool:

@@ -64,8 +64,12 @@ class _Page:
             if css.alike(behind, ink.colour if (ink := self._nearest(parent, "color")) else css.BLACK):
                 yield text
 
+    def _setting(self, name: str) -> set[str]:
+        """The page's declarations of one property."""
+        return {piece for piece, found in self.declared.items() if found.name == name}
+
     def _colours(self, name: str) -> dict[str, css.Colour]:
-        return {piece: found.colour for piece, found in self.declared.items() if found.colour and found.name == name}
+        return {piece: colour for piece in self._setting(name) if (colour := self.declared[piece].colour)}
 
     def _having(self, pieces: set[str]) -> list[Element]:
         """The elements that one of these declarations may apply to."""
@@ -78,7 +82,7 @@ class _Page:
     def _setters(self, name: str) -> set[Element]:
         """The elements that may set a property."""
         if name not in self.setters:
-            found = self._having({piece for piece, found in self.declared.items() if found.name == name})
+            found = self._having(self._setting(name))
             self.setters[name] = {*found, *(self.document.select(css.IMPLIED[name]) if name in css.IMPLIED else ())}
         return self.setters[name]
 
@@ -96,7 +100,7 @@ class _Page:
         """The text inside them, with its parent, down to wherever a style attribute sets the property anew."""
         if not elements:
             return
-        pieces = {piece for piece, found in self.declared.items() if found.name == name}
+        pieces = self._setting(name)
         anew = [e for text, own in self.wearers.items() if not pieces.isdisjoint(self.pieces[text]) for e in own]
         waiting, passed = list(set(elements)), {*anew, *elements}
         while waiting and self.styles.steps < _MAX_STEPS:

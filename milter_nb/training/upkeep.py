@@ -1,11 +1,20 @@
-"""Keep this host's model file usable without being asked. Both raise StoreError if the store is out of reach."""
+"""Keep this host's model file usable without being asked. StoreError means that the store is out of reach."""
 
 from contextlib import suppress
 
 from milter_nb.config.settings import Settings
 from milter_nb.store import model_file
 from milter_nb.store.database import Database, NoStoreError, connect
+from milter_nb.store.model_file import UnusableModelError
 from milter_nb.store.published import Mirror
+
+
+def refresh(settings: Settings) -> None:
+    """Once, for a command: what the daemon's keeper does all the time."""
+    if settings.store.url:
+        with suppress(NoStoreError, UnusableModelError), connect(settings, "read") as database:
+            follow(database, Mirror(settings.state_dir))
+    repair(settings)
 
 
 def follow(database: Database, mirror: Mirror) -> None:

@@ -20,7 +20,7 @@ from milter_nb.errors import MilterNBError, printable, whereabouts
 from milter_nb.store.database import connect
 from milter_nb.store.lessons import Lessons
 from milter_nb.training.imap import trainer
-from milter_nb.training.imap.connection import Mailbox, connected
+from milter_nb.training.imap.connection import Mailbox, all_mailboxes, connected
 from milter_nb.training.imap.sync import Outcome, sync
 from milter_nb.training.publisher import Publisher
 
@@ -36,7 +36,7 @@ _CHANGES = (b"EXISTS", b"EXPUNGE", b"FETCH")
 class Watcher:
     def __init__(self, settings: Settings) -> None:
         self.settings, self.publisher = settings, Publisher(settings)
-        self.mailboxes, failures = trainer.configured(settings)
+        self.mailboxes, failures = all_mailboxes(settings)
         self.failures = {"": failures}
         count, allowed = len(self.mailboxes), settings.imap.connections
         self.readers = max(1, min(trainer.MAX_READERS, count, allowed // 4))
