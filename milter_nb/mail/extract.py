@@ -108,7 +108,7 @@ class _Content:
             if not part.is_text and len(self.marks) < _MAX_ATTACHMENTS:
                 self.marks[visible(f"{part.type} {part.filename}", _LINK_BYTES)] = None
         self._read_texts([part for part in body.shown if part.is_text])
-        if len(self.text) < 20 and not self.links:
+        if len(self.text) < 20 and not (self.links or self.images):
             # Nothing to see, so the reader opens whatever else there is.
             pages = [part for part in body.shown if part.type == "text/html" and not part.is_text]
             self._read_texts([part for part in body.spare if part.is_text] + pages)

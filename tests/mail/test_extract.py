@@ -75,7 +75,9 @@ def test_structure_sound_or_broken_hides_nothing(body):
     assert read(message(body).replace(b"\n", b"\r\n")) == read(message(body))
 
 
-@pytest.mark.parametrize("shown", [f"<p>{TEXT}</p>", '<a href="http://x.example/"><img src="cid:1"></a>'])
+@pytest.mark.parametrize(
+    "shown", [f"<p>{TEXT}</p>", '<a href="http://x.example/"><img src="cid:1"></a>', '<img src="cid:1">']
+)
 def test_an_innocent_plain_alternative_is_not_read(shown):
     body = multipart(part("Minutes of the meeting. " * 500), html(shown), kind="alternative")
     assert read(message(body)) == read(message(html(shown)))
