@@ -4,7 +4,20 @@ import sys
 from importlib import import_module
 from pathlib import Path
 
-NAMES = ("accuracy", "curve", "padding", "options", "parsing", "speed", "latency", "scale", "soak", "cluster")
+NAMES = (
+    "careless",
+    "misfiled",
+    "accuracy",
+    "curve",
+    "padding",
+    "options",
+    "parsing",
+    "speed",
+    "latency",
+    "scale",
+    "soak",
+    "cluster",
+)
 
 if len(sys.argv) < 2 or not Path(sys.argv[1]).is_dir() or not set(sys.argv[2:]) <= set(NAMES):
     sys.exit(f"{__doc__}\nCORPORA is a folder of corpora. The names are {', '.join(NAMES)}.")

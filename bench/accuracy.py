@@ -40,16 +40,22 @@ def errors(ham, spam, threshold=5.0):
     return f"{tagged.mean():.2%} of ham tagged ({tagged.sum()}), {missed.mean():.1%} of spam missed"
 
 
+def compare(ours, theirs):
+    """Each has, by corpus, the scores of one or more runs."""
+    ratios = []
+    for name in ours:
+        mine, other = (geometric_mean(max(0.001, ranking_error(*run)) for run in runs[name]) for runs in (ours, theirs))
+        ratios.append(other / mine)
+        print(f"  {name}: 1-AUC {mine:.3f}%, bogofilter {other:.3f}%, {ratios[-1]:.1f}x; {errors(*pooled(ours[name]))}")
+    all_ours, all_theirs = (pooled(run for runs in each.values() for run in runs) for each in (ours, theirs))
+    print(f"  all: {geometric_mean(ratios):.1f}x; {errors(*all_ours)}")
+    print(f"  at 10.0: {(all_ours[0] >= 10).sum()} of {len(all_ours[0])} ham, {(all_ours[1] >= 10).mean():.0%} of spam")
+    print(f"  bogofilter at its cutoff: {errors(*all_theirs, Bogofilter.CUTOFF)}")
+
+
 def main(folder):
-    ours, theirs, ratios = [], [], []
+    ours, theirs = {}, {}
     for name, mails in corpora.load(folder).items():
         with Site() as site, Bogofilter() as peer:
-            ours.append(replay(site, mails))
-            theirs.append(replay(peer, mails))
-        mine, other = ranking_error(*ours[-1]), ranking_error(*theirs[-1])
-        ratios.append(other / max(mine, 0.001))
-        print(f"{name}: 1-AUC {mine:.4f}%, bogofilter {other:.4f}%, {ratios[-1]:.1f}x; at 5.0 {errors(*ours[-1])}")
-    print(f"geometric mean {geometric_mean(ratios):.1f}x, over {len(pooled(ours)[0])} ham")
-    for threshold in (5.0, 10.0):
-        print(f"at {threshold}: {errors(*pooled(ours), threshold)}")
-    print(f"bogofilter at its cutoff: {errors(*pooled(theirs), Bogofilter.CUTOFF)}")
+            ours[name], theirs[name] = [replay(site, mails)], [replay(peer, mails)]
+    compare(ours, theirs)

@@ -6,9 +6,12 @@ from random import Random
 
 from bench import clocks, corpora
 from milter_nb.mail.extract import Reader
-from milter_nb.store.database import connect
-from milter_nb.training.local import Pile, learn
-from milter_nb.training.specimen import prepare
+from milter_nb.store.database import Access
+from milter_nb.store.opening import connect
+from milter_nb.store.votes import Vote
+from milter_nb.training import recording
+from milter_nb.training.labels import Act
+from milter_nb.training.preparing import prepare
 from tests.support.dovecot import Dovecot
 from tests.support.mail import newsletter
 from tests.support.postgres import Postgres
@@ -20,8 +23,8 @@ SIZES, IMPORTED, USERS, EACH_USER = (1000, 6000, 10_000, 100_000), 20_000, 2000,
 
 def store_figures(site, count, probes):
     """`site` has just learned `count` lessons."""
-    correction = clocks.seconds(site, "learn", "--spam", site.folder([newsletter(count)]))
-    with connect(site.settings, "write") as database:
+    correction = clocks.seconds(site, "learn", "--spam", site.folder([newsletter(count)]) / "000000.eml")
+    with connect(site.settings, Access.WRITE) as database:
         rows = [size for (size,) in database.run("SELECT LENGTH(data) FROM models ORDER BY position")]
         on_disk = "SELECT pg_database_size(current_database())"
         size = database.run(on_disk)[0][0] if site.settings.store.url else os.path.getsize(database.name)
@@ -65,11 +68,17 @@ def importing(mails, store):
 
 def many_users(mails):
     with Site(personal={"enabled": True}) as site:
-        chance, reader, pile = Random(0), Reader(), {spam: Pile("bench", spam) for spam in (False, True)}
-        prepared = [(pile[mail.spam], prepare(reader, mail.raw)) for mail in mails]
-        with connect(site.settings, "create") as database:
+        chance, reader, now = Random(0), Reader(), time.time()
+        prepared = [(int(mail.spam), prepare(reader, mail.raw).itself) for mail in mails]
+        with connect(site.settings, Access.CREATE) as database, database.writing():
             for user in range(USERS):
-                learn(database, iter(chance.sample(prepared, EACH_USER)), f"user{user}", lambda _: None)
+                ballots = [
+                    recording.Ballot(
+                        Vote(m.identity, f"user{user}", "bench", spam, None, now, Act.FOUND, now, m.sender), m
+                    )
+                    for spam, m in chance.sample(prepared, EACH_USER)
+                ]
+                recording.record(database, ballots, 0)
         compiling = clocks.seconds(site, "learn")
         correction = clocks.seconds(site, "learn", "--account", "user1", "--spam", site.folder([newsletter(1)]))
         site.serve()

@@ -3,14 +3,16 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from milter_nb.mail import headers
 from milter_nb.mail.extract import Extract
 from milter_nb.model import clues
+from milter_nb.model.lesson import Lesson
 from milter_nb.policy import Decision
 from milter_nb.scan import Scanner
-from milter_nb.store.database import NoStoreError, StoreError, connect
-from milter_nb.store.lessons import Lessons, Vote
-from milter_nb.training.voting import deciding
+from milter_nb.store.database import Access, NoStoreError, StoreError
+from milter_nb.store.lessons import Lessons
+from milter_nb.store.opening import connect
+from milter_nb.store.votes import Vote, Votes
+from milter_nb.training.preparing import Learnable, prepare
 
 
 class Explanation(NamedTuple):
@@ -20,10 +22,9 @@ class Explanation(NamedTuple):
 
 
 def explain(scanner: Scanner, raw: bytes, recipients: Sequence[str], shown: int) -> Explanation:
-    head = headers.split(raw)
-    extract = scanner.reader.extract(raw, head)
+    extract = scanner.reader.extract(raw)
     decision = scanner.judge([extract], [recipients])[0]
-    history = _history(scanner, scanner.reader.identity(raw, head, extract.subject))
+    history = _history(scanner, raw)
     return Explanation(decision, {"parts": _parts(scanner, extract, decision, shown)} | history)
 
 
@@ -38,7 +39,7 @@ def _parts(scanner: Scanner, extract: Extract, decision: Decision, shown: int) -
         return []
     weights = clues.clues(model, extract)
     site = float(model.assess([extract]).log_odds[0])
-    # Points are log-odds plus a baseline, but for the textbook method, whose scale is a root.
+    # The scale of points is not a straight line, so every clue gets the same points for its log-odds.
     baseline = model.points(0)
     ratio = (model.points(site) - baseline) / site if site else 1.0
     baseline += ratio * weights.pop(clues.BASELINE)
@@ -51,22 +52,33 @@ def _parts(scanner: Scanner, extract: Extract, decision: Decision, shown: int) -
     others = model.points(site) - baseline - sum(each["weight"] for each in parts)
     parts.append(part("rest", f"{len(weights) - len(parts)} weaker words and phrases", others))
     if decision.log_odds != site:
-        parts.append(part("rest", "the recipient's own lessons", decision.log_odds - site))
+        parts.append(part("rest", "the recipient's own lessons", decision.score - model.points(site)))
     return [*parts, part("rest", "this site's baseline", baseline)]
 
 
-def _history(scanner: Scanner, identity: bytes) -> dict[str, Any]:
-    votes = []
+def _history(scanner: Scanner, raw: bytes) -> dict[str, Any]:
+    """What the store holds of the message, or of the one inside it."""
+    history: dict[str, Any] = {"learned": False, "label": None, "deliberate": False, "doubted": False, "lessons": []}
+    message = prepare(scanner.reader, raw)
+    identities = message.identities if isinstance(message, Learnable) else []
     try:
-        with connect(scanner.settings, "read") as database:
-            votes = Lessons(database).votes([identity]).get(identity, [])
+        with connect(scanner.settings, Access.READ) as database, database.transaction():
+            stored, votes = Lessons(database).find(identities), Votes(database).on(identities)
+            doubted = [taught.identity for taught in Lessons(database).taught(identities) if taught.doubted]
     except NoStoreError:
-        pass
+        return history
     except StoreError as error:
-        return {"learned": None, "label": None, "lessons": [], "store_problem": str(error)}
-    lessons = [{"label": _label(v), "when": v.cast_at, "account": v.account, "folder": v.folder} for v in votes]
-    return {"learned": bool(votes), "label": _label(deciding(votes)) if votes else None, "lessons": lessons}
+        return history | {"learned": None, "store_problem": str(error)}
+    identity = stored[0].identity if stored else next(iter(votes), b"")
+    history["lessons"] = [
+        {"label": _label(vote), "when": vote.cast_at, "account": vote.account, "folder": vote.folder, "act": vote.act}
+        for vote in votes.get(identity, ())
+    ]
+    if stored:
+        history |= {"learned": True, "label": _label(stored[0]), "deliberate": bool(stored[0].deliberate)}
+        history["doubted"] = identity in doubted
+    return history
 
 
-def _label(vote: Vote) -> str:
-    return vote.category or ("spam" if vote.spam else "ham")
+def _label(labelled: Vote | Lesson) -> str:
+    return labelled.category or ("spam" if labelled.spam else "ham")

@@ -16,7 +16,16 @@ MARK, STATUS, CATEGORY = "X-Milter-NB", "X-Spam-Status", "X-Milter-NB-Category"
 FLAG, LEVEL = "X-Spam-Flag", "X-Spam-Level"
 OUR_HEADERS = {name.lower(): name for name in (MARK, STATUS, CATEGORY, FLAG, LEVEL)}
 
-_OUR_FIELDS = re.compile(rf"(?im)^({MARK}|{STATUS}|{CATEGORY}): *([\w-]*)".encode())
+_OUR_FIELDS = re.compile(rf"(?im)^({MARK}|{STATUS}|{CATEGORY}): *([ -~]*)".encode())
+_STATUS_VALUE = re.compile(r"(Yes|No), score=(-?\d{1,9}\.\d)")
+#: In the headers of every message that a model of ours has scored.
+SCORED = f"{MARK}: model".encode()
+
+
+class PastVerdict(NamedTuple):
+    spam: bool
+    score: float
+    category: str | None = None
 
 
 class Decision(NamedTuple):
@@ -70,11 +79,13 @@ def unscored(reason: str) -> str:
     return f"not scored ({reason})"
 
 
-def verdict_in(header_block: bytes) -> tuple[bool | None, str | None]:
-    """Whether we called a delivered message spam, and its category. None where we did not say."""
-    fields = {name.decode().lower(): value.decode() for name, value in _OUR_FIELDS.findall(header_block)}
-    answer = fields.get(STATUS.lower()) if MARK.lower() in fields else None
-    return {"Yes": True, "No": False}.get(answer or ""), fields.get(CATEGORY.lower())
+def verdict_in(header_block: bytes) -> PastVerdict | None:
+    """What we said of a delivered message, or None if we did not score it."""
+    fields = {name.decode().lower(): value.decode("latin-1") for name, value in _OUR_FIELDS.findall(header_block)}
+    status = _STATUS_VALUE.match(fields.get(STATUS.lower(), ""))
+    if status is None or MARK.lower() not in fields:
+        return None
+    return PastVerdict(status[1] == "Yes", float(status[2]), fields.get(CATEGORY.lower()))
 
 
 def names_for(recipient: str, personal: Personal) -> list[str]:

@@ -111,7 +111,7 @@ def judge(
         if settings.personal.enabled:
             names = dict.fromkeys(policy.names_for(recipient, settings.personal))
             if own := next(filter(None, map(adjustment, names)), None):
-                log_odds = own.apply(found.features.part(index, index + 1), log_odds)
+                log_odds = own.apply(found.features.part(index, index + 1), log_odds, facts.tag_point)
         return decide(index, log_odds, _limits(settings, recipient))
 
     return [

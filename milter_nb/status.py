@@ -1,58 +1,94 @@
 """The state of the model and of training. It changes nothing, and imports nothing slow."""
 
+from dataclasses import dataclass, field
 from typing import Any
 
 from milter_nb.config.settings import Settings
-from milter_nb.store import model_file
-from milter_nb.store.database import NoStoreError, StoreError, connect
-from milter_nb.store.lessons import Lessons
+from milter_nb.model.recipe import Facts
+from milter_nb.store import model_file, runs
+from milter_nb.store.database import Access, Database, NoStoreError, StoreError
+from milter_nb.store.lessons import Counted, Lessons
+from milter_nb.store.opening import connect
+
+_REBUILD = "`milter-nb train` or `learn` rebuilds it from the store"
 
 
-def gather(settings: Settings) -> dict[str, Any]:
-    """`problems` need someone to act; `missing` counts the lessons still needed for verdicts."""
+@dataclass
+class Status:
+    min_lessons: int
+    model: Facts | None = None
+    #: Doubted ones included.
+    lessons: Counted = field(default_factory=Counted)
+    doubted: dict[str, int] = field(default_factory=dict)
+    last_success: float | None = None
+    last_run_failed: bool = False
+    #: Somebody has to act on these.
+    problems: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+    @property
+    def trained(self) -> bool:
+        return self.model is not None and min(self.model.spam, self.model.ham) >= self.min_lessons
+
+    @property
+    def missing(self) -> dict[str, int]:
+        """The lessons that are still needed for verdicts."""
+        return {side: max(0, self.min_lessons - count) for side, count in self.lessons._asdict().items()}
+
+    @property
+    def missing_in_words(self) -> str:
+        return " and ".join(f"{count} more {side}" for side, count in self.missing.items() if count)
+
+    def as_json(self) -> dict[str, Any]:
+        model = self.model and {"id": self.model.id, "method": self.model.recipe.method, "built": self.model.built}
+        return {
+            "lessons": self.lessons._asdict(),
+            "doubted": sum(self.doubted.values()),
+            "left_out": self.doubted,
+            "model": model,
+            "trained": self.trained,
+            "missing": self.missing,
+            "last_success": self.last_success,
+            "last_run_failed": self.last_run_failed,
+            "problems": self.problems,
+            "warnings": self.warnings,
+        }
+
+
+def gather(settings: Settings) -> Status:
     facts = model_file.installed(settings.state_dir)
-    state: dict[str, Any] = {
-        "lessons": {"spam": 0, "ham": 0},
-        "model": None,
-        "last_success": None,
-        "problems": [],
-        "left_out": {},
-    }
-    if not isinstance(facts, str):
-        state["lessons"] = {"spam": facts.spam, "ham": facts.ham}
-        state["model"] = {"id": facts.id, "method": facts.recipe.method, "built": facts.built}
-    rebuild = "`milter-nb train` or `learn` rebuilds it from the store"
+    status, model_problems = Status(settings.model.min_lessons), []
+    if isinstance(facts, str):
+        model_problems.append(facts)
+    else:
+        status.model, status.lessons = facts, Counted(spam=facts.spam, ham=facts.ham)
     try:
-        with connect(settings, "read") as database, database.transaction():
-            store = Lessons(database)
-            state["lessons"] = store.counts()
-            state["left_out"] = store.left_out()
-            state["last_success"] = float(database.note("succeeded") or 0) or None
-            state["problems"] += database.note("failures").splitlines()
-            if isinstance(facts, str):
-                state["problems"] += [f"{facts}; {rebuild}"] if any(state["lessons"].values()) else []
-            elif facts.recipe != settings.recipe:
-                state["problems"].append(f"the model was compiled with other settings; {rebuild}")
-            elif facts.id != database.newest_model() or store.has_pending():
-                state["problems"].append(f"the model lacks the newest lessons; {rebuild}")
+        with connect(settings, Access.READ) as database, database.transaction():
+            _add_store(status, database, settings)
+        if status.lessons.total:
+            status.problems += [f"{problem}; {_REBUILD}" for problem in model_problems]
     except NoStoreError as error:
         if model_file.site_path(settings.state_dir).exists():
-            state["problems"] += [str(error), facts] if isinstance(facts, str) else [str(error)]
+            status.problems += [str(error), *model_problems]
     except StoreError as error:
-        state["problems"].append(str(error))
-    state["missing"] = {side: max(0, settings.model.min_lessons - count) for side, count in state["lessons"].items()}
-    state["trained"] = not isinstance(facts, str) and min(facts.spam, facts.ham) >= settings.model.min_lessons
-    return state
+        status.problems.append(str(error))
+    return status
 
 
-def lack(state: dict[str, Any]) -> str:
-    """What must be learned before verdicts start, in words."""
-    return " and ".join(f"{count} more {side}" for side, count in state["missing"].items() if count)
+def _add_store(status: Status, database: Database, settings: Settings) -> None:
+    store, last = Lessons(database), runs.last(database)
+    status.lessons, status.doubted = store.counts(), store.doubted_by_account()
+    status.last_success, status.last_run_failed = last.succeeded, bool(last.failures)
+    status.problems += last.failures
+    status.warnings += last.warnings
+    if status.model and status.model.recipe != settings.recipe:
+        status.problems.append(f"the model was compiled with other settings; {_REBUILD}")
+    elif status.model and (status.model.id != database.newest_model() or store.has_pending()):
+        status.problems.append(f"the model lacks the newest lessons; {_REBUILD}")
 
 
 def ago(seconds: float) -> str:
-    unit, name = next(
-        (u for u in ((86400, "days"), (3600, "hours"), (60, "minutes")) if seconds >= 2 * u[0]),
-        (1, "seconds"),
-    )
-    return f"{max(0, seconds) / unit:.0f} {name} ago"
+    for unit, name in ((86400, "days"), (3600, "hours"), (60, "minutes")):
+        if seconds >= 2 * unit:
+            return f"{seconds / unit:.0f} {name} ago"
+    return f"{max(0, seconds):.0f} seconds ago"

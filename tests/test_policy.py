@@ -16,11 +16,12 @@ def test_the_headers_agree_with_each_other_and_with_the_score(score):
 
     assert (answer == "Yes") == (float(shown) >= 5) == ("X-Spam-Flag" in fields) == (score >= 5)
     assert fields.get("X-Spam-Level", "") == "*" * max(0, min(50, int(score)))
-    assert policy.verdict_in("".join(f"{n}: {v}\n" for n, v in fields.items()).encode()) == (score >= 5, None)
+    block = "".join(f"{name}: {value}\r\n" for name, value in fields.items()).encode()
+    assert policy.verdict_in(block) == (score >= 5, float(shown), None)
 
 
 def test_another_filters_verdict_is_not_ours():
-    assert policy.verdict_in(b"X-Spam-Status: Yes, score=9.0 required=5.0\n") == (None, None)
+    assert policy.verdict_in(b"X-Spam-Status: Yes, score=9.0 required=5.0\n") is None
 
 
 @pytest.mark.parametrize(

@@ -40,12 +40,12 @@ def parser() -> argparse.ArgumentParser:
 
 
 def _learning(command: Any) -> None:
-    train = command("train", "learning", "learn from the configured IMAP folders")
+    train = command("train", "training", "learn from the configured IMAP folders")
     train.add_argument("--watch", action="store_true", help="keep running, and learn as people sort")
-    learn = command("learn", "learning", "learn from local mail")
+    learn = command("learn", "training", "learn from local mail")
     _piles(learn)
     learn.add_argument("--account", metavar="NAME", type=str.lower, default="", help="as this account's own lessons")
-    forget = command("forget", "learning", "remove the lessons that meet all the conditions given")
+    forget = command("forget", "training", "remove the lessons that meet all the conditions given")
     forget.add_argument("paths", nargs="*", metavar="PATH", help=f"these messages: {_PATHS}")
     forget.add_argument("--account", metavar="NAME", type=str.lower, help="learned from this account")
     forget.add_argument("--folder", metavar="NAME", help="learned from this IMAP folder or local path")

@@ -3,14 +3,13 @@
 import json
 import time
 from argparse import Namespace
+from collections.abc import Iterator
 from pathlib import Path
 
 from milter_nb import status as states
 from milter_nb.cli import output
 from milter_nb.config.settings import Settings
 from milter_nb.errors import printable
-from milter_nb.store.database import connect
-from milter_nb.store.lessons import Lessons
 
 
 def serve(options: Namespace, settings: Settings) -> None:
@@ -21,30 +20,36 @@ def serve(options: Namespace, settings: Settings) -> None:
 
 
 def status(options: Namespace, settings: Settings) -> None:
-    state, now = states.gather(settings), time.time()
+    state = states.gather(settings)
     if options.json:
-        print(json.dumps(state))
-        return
-    model, last, lack = state["model"], state["last_success"], states.lack(state)
-    rows = [
-        ("lessons", f"{state['lessons']['spam']} spam, {state['lessons']['ham']} ham"),
-        (
-            "model",
-            f"{model['id']}, {model['method']}, published {states.ago(now - model['built'])}" if model else "none",
-        ),
-        (
-            "verdicts",
-            "on" if state["trained"] else "off: mail passes unscored" + f" until {lack} are learned" * bool(lack),
-        ),
-        ("learning", f"last succeeded {states.ago(now - last)}" if last else "has not succeeded yet"),
-        *(
-            ("left out", f"{count} lessons of {name}, which the rest of the site contradicts")
-            for name, count in state["left_out"].items()
-        ),
-        *(("problem", problem) for problem in state["problems"]),
-    ]
-    for name, text in rows:
-        print(f"{name:<9} {printable(text)}")
+        print(json.dumps(state.as_json()))
+    else:
+        for name, text in _status_rows(state, time.time()):
+            print(f"{name:<9} {printable(text)}")
+
+
+def _status_rows(state: states.Status, now: float) -> Iterator[tuple[str, str]]:
+    yield "lessons", f"{state.lessons.spam} spam, {state.lessons.ham} ham"
+    if state.doubted:
+        sources = ", ".join(f"{count} from {name or '`learn`'}" for name, count in state.doubted.items())
+        yield "doubted", f"{sum(state.doubted.values())} of them ({sources}); `milter-nb evaluate` lists them"
+    if model := state.model:
+        yield "model", f"{model.id}, {model.recipe.method}, published {states.ago(now - model.built)}"
+    else:
+        yield "model", "none"
+    until = f" until {state.missing_in_words} are learned" if state.missing_in_words else ""
+    yield "verdicts", "on" if state.trained else f"off: mail passes unscored{until}"
+    if state.last_run_failed:
+        earlier = (
+            f"the last good one was {states.ago(now - state.last_success)}" if state.last_success else "so far all have"
+        )
+        yield "learning", f"the last run failed; {earlier}"
+    elif state.last_success:
+        yield "learning", f"last succeeded {states.ago(now - state.last_success)}"
+    else:
+        yield "learning", "has not succeeded yet"
+    yield from (("problem", problem) for problem in state.problems)
+    yield from (("warning", warning) for warning in state.warnings)
 
 
 def doctor(options: Namespace, settings: Settings) -> int:
@@ -65,17 +70,12 @@ def doctor(options: Namespace, settings: Settings) -> int:
 def backup(options: Namespace, settings: Settings) -> None:
     from milter_nb.store.backup import write
 
-    with connect(settings, "read") as database:
-        counts = write(database, Path(options.file))
-    print(f"wrote {counts['spam']} spam and {counts['ham']} ham to {printable(options.file)}")
+    counts = write(settings, Path(options.file))
+    print(f"wrote {counts.spam} spam and {counts.ham} ham to {printable(options.file)}")
 
 
 def restore(options: Namespace, settings: Settings) -> None:
-    from milter_nb.cli.learning import publish
-    from milter_nb.store import backup
+    from milter_nb.training import upkeep
 
-    backup.restore(settings, Path(options.file))
-    with connect(settings, "write") as database:
-        publish(settings, database)
-        counts = Lessons(database).counts()
-    print(f"restored {counts['spam']} spam and {counts['ham']} ham")
+    counts = upkeep.restore(settings, Path(options.file), output.progress)
+    print(f"restored {counts.spam} spam and {counts.ham} ham")

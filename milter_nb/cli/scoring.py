@@ -3,43 +3,45 @@
 import json
 import sys
 from argparse import Namespace
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from datetime import datetime
 from itertools import islice
 from typing import Any
 
 from milter_nb.cli import output
 from milter_nb.config.settings import Settings
-from milter_nb.errors import MilterNBError, printable
+from milter_nb.errors import printable
 from milter_nb.mail.features import BATCH
 from milter_nb.policy import Decision
 from milter_nb.scan import Scanner
+from milter_nb.sources import local
 from milter_nb.store.database import StoreError
-from milter_nb.training import mailboxes
 
 _SHOWN = 12
 
 
-def classify(options: Namespace, settings: Settings) -> None:
-    messages, scanner = _messages(options.paths), _scanner(settings)
+def classify(options: Namespace, settings: Settings) -> int:
+    messages, scanner = _Mail(options.paths), _scanner(settings)
     read = ((message.source, scanner.reader.extract(message.raw)) for message in messages)
     line = _json_line if options.json else _text_line
     while batch := list(islice(read, BATCH)):
         sources, extracts = zip(*batch, strict=True)
         decisions = scanner.judge(extracts, [options.recipient] * len(batch))
         sys.stdout.write("".join(map(line, sources, decisions)))
+    return messages.exit_status
 
 
-def explain(options: Namespace, settings: Settings) -> None:
+def explain(options: Namespace, settings: Settings) -> int:
     from milter_nb import explanation
 
-    messages, scanner = _messages([options.path]), _scanner(settings)
+    messages, scanner = _Mail([options.path]), _scanner(settings)
     for message in messages:
         found = explanation.explain(scanner, message.raw, options.recipient, _SHOWN)
         if options.json:
             print(json.dumps(_fields(message.source, found.decision) | found.details))
         else:
             print(_text_line(message.source, found.decision), *map(printable, _told(found.details)), sep="\n")
+    return messages.exit_status
 
 
 def _scanner(settings: Settings) -> Scanner:
@@ -58,18 +60,23 @@ def _scanner(settings: Settings) -> Scanner:
     return scanner
 
 
-def _messages(paths: list[str]) -> Iterator[mailboxes.Message]:
-    def readable(sources: Iterable[mailboxes.Source]) -> Iterator[mailboxes.Message]:
-        for source in sources:
-            for message in mailboxes.read(source):
-                if message.problem:
-                    output.warn(f"skipped {message.source}: {message.problem}")
-                else:
-                    yield message
+class _Mail:
+    """The messages at some paths. Whatever else is there is reported as it is met."""
 
-    if paths.count("-") > 1:
-        raise MilterNBError("standard input holds one message; give - once")
-    return readable(mailboxes.sources(paths))
+    def __init__(self, paths: list[str]) -> None:
+        self.sources = local.sources(paths)
+        self.exit_status = 0
+
+    def __iter__(self) -> Iterator[local.Message]:
+        for source in self.sources:
+            for found in local.read(source, named_even_if_deleted=True):
+                if isinstance(found, local.Message):
+                    yield found
+                elif found.is_failure:
+                    output.warn(str(found))
+                    self.exit_status = 1
+                else:
+                    output.warn(f"skipped {found}")
 
 
 def _fields(source: str, decision: Decision) -> dict[str, Any]:
@@ -104,5 +111,8 @@ def _told(details: dict[str, Any]) -> Iterator[str]:
     for vote in details["lessons"]:
         when = datetime.fromtimestamp(vote["when"]).strftime("%Y-%m-%d %H:%M")
         who = f"account {vote['account']}" if vote["account"] else "the administrator"
-        overruled = "" if vote["label"] == details["label"] else " (overruled)"
-        yield f"Learned as {vote['label']} on {when}, from {who}, {vote['folder']}{overruled}."
+        verb = "Learned as" if vote["label"] == details["label"] else "Overruled as" if details["label"] else "Noted as"
+        yield f"{verb} {vote['label']} on {when}, from {who}, {vote['folder']}: {vote['act']}."
+    if details["doubted"]:
+        yield "This lesson is doubted, because it looks misfiled, so it teaches nothing."
+        yield "If its label is right, give this message alone to `milter-nb learn`."

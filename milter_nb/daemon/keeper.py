@@ -8,8 +8,9 @@ from typing import NoReturn
 from milter_nb.config.settings import Settings
 from milter_nb.errors import MilterNBError, printable
 from milter_nb.store import model_file, sqlite
-from milter_nb.store.database import NoStoreError, connect
+from milter_nb.store.database import Access, NoStoreError
 from milter_nb.store.model_file import UnusableModelError
+from milter_nb.store.opening import connect
 from milter_nb.store.published import Mirror
 from milter_nb.training import upkeep
 
@@ -41,7 +42,7 @@ def keep(settings: Settings) -> NoReturn:
 
 
 def _follow(settings: Settings, mirror: Mirror) -> NoReturn:
-    with connect(settings, "read") as database:
+    with connect(settings, Access.INSPECT) as database:
         while True:
             upkeep.follow(database, mirror)
             time.sleep(_POLL_SECONDS)

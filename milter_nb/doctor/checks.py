@@ -4,7 +4,6 @@ import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from typing import Any
 
 from milter_nb import policy, status
 from milter_nb.config.settings import Settings
@@ -13,8 +12,9 @@ from milter_nb.doctor import permissions, postfix
 from milter_nb.doctor.finding import Finding
 from milter_nb.errors import MilterNBError
 from milter_nb.mail.extract import GTUBE
-from milter_nb.training.imap import folders, reading
-from milter_nb.training.imap.connection import Mailbox, all_mailboxes, connected
+from milter_nb.sources.imap import folders
+from milter_nb.sources.imap.connection import Connection, RefusedError
+from milter_nb.sources.imap.mailboxes import Mailbox, NoCredentialsError, all_mailboxes
 
 _STALE_SECONDS = 86400
 _PROBE = b"Subject: milter-nb doctor\n\n%s\n"
@@ -33,7 +33,7 @@ def examine(settings: Settings) -> Iterator[Finding]:
     yield from _learning(settings, state)
 
 
-def _daemon(settings: Settings, state: dict[str, Any]) -> Iterator[Finding]:
+def _daemon(settings: Settings, state: status.Status) -> Iterator[Finding]:
     address = settings.milter.socket
     try:
         with Client(address, timeout=10) as client:
@@ -47,10 +47,10 @@ def _daemon(settings: Settings, state: dict[str, Any]) -> Iterator[Finding]:
     else:
         said = test.headers.get(policy.MARK, "no header of ours")
         yield Finding("FAIL", "daemon", f"the GTUBE test message passed ({said}); check milter.socket and the log")
-    if state["trained"] and not plain.refusal:
-        newest, used = f"model {state['model']['id']}", plain.headers.get(policy.MARK, "no model")
+    if state.model and state.trained and not plain.refusal:
+        newest, used = f"model {state.model.id}", plain.headers.get(policy.MARK, "no model")
         if used == newest:
-            yield Finding("ok", "model", f"the daemon has the newest, {state['model']['id']}")
+            yield Finding("ok", "model", f"the daemon has the newest, {state.model.id}")
         else:
             fix = "give the daemon and the trainer one state_dir that both can read, and reload"
             yield Finding("FAIL", "model", f"the daemon says '{used}', but the newest is {newest}; {fix}")
@@ -58,30 +58,38 @@ def _daemon(settings: Settings, state: dict[str, Any]) -> Iterator[Finding]:
 
 def _mailbox(settings: Settings, mailbox: Mailbox) -> list[Finding]:
     try:
-        with connected(mailbox) as client:
-            choice = folders.choose(client.list_folders(), mailbox, settings)
-            for folder in choice.folders:
-                reading.examine(client, folder.name)
+        with Connection(mailbox) as connection:
+            choice = folders.choose(connection.ask(folders.list_folders), mailbox, settings)
+            failures = choice.failures + [text for folder in choice.folders for text in _folder(connection, folder)]
+    except NoCredentialsError as error:
+        return [Finding("note", "imap", f"{mailbox.name}: {error}")]
     except MilterNBError as error:
-        unseen = mailbox.account.password_credential and "only there under systemd" in str(error)
-        return [Finding("note" if unseen else "FAIL", "imap", f"{mailbox.name}: {error}")]
+        return [Finding("FAIL", "imap", f"{mailbox.name}: {error}")]
     spam, ham = (", ".join(f.name for f in choice.folders if f.spam == side) for side in (True, False))
-    findings = [Finding("FAIL", "imap", f"{mailbox.name}: {problem}") for problem in choice.problems]
-    if not spam and not findings:
-        findings.append(Finding("note", "imap", f"{mailbox.name}: {folders.NO_JUNK}"))
+    findings = [Finding("FAIL", "imap", f"{mailbox.name}: {failure}") for failure in failures]
+    findings += [Finding("note", "imap", f"{mailbox.name}: {warning}") for warning in choice.warnings]
     return findings or [Finding("ok", "imap", f"{mailbox.name}: spam from {spam}; ham from {ham}")]
 
 
-def _learning(settings: Settings, state: dict[str, Any]) -> Iterator[Finding]:
-    yield from (Finding("FAIL", "learning", problem) for problem in state["problems"])
-    if lack := status.lack(state):
-        yield Finding("note", "learning", f"mail passes unscored until {lack} are learned")
-    if state["last_success"] is None:
+def _folder(connection: Connection, folder: folders.Folder) -> list[str]:
+    try:
+        connection.examine(folder.wire_name)
+    except RefusedError as error:
+        return [folders.trouble(folder, connection.mailbox, error)]
+    return []
+
+
+def _learning(settings: Settings, state: status.Status) -> Iterator[Finding]:
+    yield from (Finding("FAIL", "learning", problem) for problem in state.problems)
+    yield from (Finding("note", "learning", warning) for warning in state.warnings)
+    if state.missing_in_words:
+        yield Finding("note", "learning", f"mail passes unscored until {state.missing_in_words} are learned")
+    if state.last_success is None:
         yield Finding("note", "learning", "has not succeeded yet; run `milter-nb train` or `learn`")
         return
-    age = time.time() - state["last_success"]
+    age = time.time() - state.last_success
     if settings.imap.accounts and age > _STALE_SECONDS:
-        fix = "run systemctl enable --now milter-nb-train.timer"
+        fix = "run systemctl enable --now milter-nb-watch"
         yield Finding("FAIL", "learning", f"last succeeded {status.ago(age)}; {fix}")
-    else:
+    elif not state.last_run_failed:
         yield Finding("ok", "learning", f"last succeeded {status.ago(age)}")

@@ -1,17 +1,20 @@
 """Score each lesson with a model that has not learned it: by replay, or by cross-validation."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
+from math import ceil
 from typing import NamedTuple
 
-from milter_nb import policy, scan
+from milter_nb import scan
 from milter_nb.config.settings import Settings
 from milter_nb.errors import MilterNBError
 from milter_nb.evaluation.sample import Sample
-from milter_nb.model import fairness
-from milter_nb.model.fit import fit_all, steps
-from milter_nb.model.lesson import Lesson
-from milter_nb.model.personal import Tailor
+from milter_nb.model.compiled import featurize
+from milter_nb.model.fit import Fit, fit_all
+from milter_nb.model.lesson import HeldOut, Lesson, Taught
+from milter_nb.model.order import steps
+from milter_nb.model.personal import CONTRAST, Adjustment, PersonalFitter
 from milter_nb.policy import Decision
+from milter_nb.training.compiling import Progress
 
 #: A replay learns as it goes, and recompiles when it has grown by this share. So its cost is linear.
 _GROWTH = 0.2
@@ -31,33 +34,32 @@ class Scored(NamedTuple):
 class Run(NamedTuple):
     method: str
     scored: list[Scored]
+    #: The doubted lessons, which are in no figure. The last and best-trained model scored them.
+    doubted: list[Scored]
 
 
-def hold_out(
-    settings: Settings,
-    sample: Sample,
-    folds: int | None,
-    recipient: str | None,
-    progress: Callable[[int], object],
-) -> Run:
+def hold_out(settings: Settings, sample: Sample, folds: int | None, recipient: str | None, progress: Progress) -> Run:
     minimum = settings.model.min_lessons
     sides = [[lesson for lesson in sample.lessons if lesson.spam == side] for side in (False, True)]
-    needed = max(folds, -(-minimum * folds // (folds - 1))) if folds else minimum + _MIN_STEP
+    needed = max(folds, ceil(minimum * folds / (folds - 1))) if folds else minimum + _MIN_STEP
     if min(map(len, sides)) < needed:
         raise MilterNBError(
             f"too few lessons to measure: {len(sides[1])} spam and {len(sides[0])} ham, copies aside; "
             f"learn at least {needed} of each"
         )
-    method, splits = (
-        (f"{folds}-fold cross-validation", _folds(sides, folds)) if folds else _replay(sample, sides, minimum)
-    )
-    scored = []
-    for learned, unseen in splits:
-        scored += _score(settings, sample, learned, unseen, recipient, learning=not folds)
-        progress(len(unseen))
+    if folds:
+        method, splits = f"{folds}-fold cross-validation", _folds(sides, folds)
+    else:
+        method, splits = _replay(sample, sides, minimum)
+    doubted, scored = set(sample.doubted), []
+    with progress("scoring", len(sample.lessons)) as advance:
+        for learned, unseen in splits:
+            trial = _Trained(settings, sample, learned, recipient)
+            scored += trial.score([lesson for lesson in unseen if lesson not in doubted], learning=not folds)
+            advance(len(unseen))
     if len({row.lesson.spam for row in scored}) < 2:
-        raise MilterNBError(f"too few lessons of {recipient} to measure; it takes both spam and ham")
-    return Run(method, scored)
+        raise MilterNBError(f"too few lessons of {recipient or 'this site'} to measure; it takes both spam and ham")
+    return Run(method, scored, trial.score(sample.doubted, learning=False))
 
 
 def _folds(sides: list[list[Lesson]], folds: int) -> Iterator[Split]:
@@ -91,29 +93,44 @@ def _warm_up(order: Sequence[Lesson], minimum: int) -> int:
     return 1 + max([place for place, x in enumerate(order) if x.spam == side][minimum - 1] for side in (False, True))
 
 
-def _score(
-    settings: Settings,
-    sample: Sample,
-    learned: list[Lesson],
-    unseen: list[Lesson],
-    recipient: str | None,
-    *,
-    learning: bool,
-) -> list[Scored]:
-    fit, taught = fit_all(settings.recipe, fairness.admitted(learned, sample.load), sample.load)
-    adjustment = None
-    names = policy.names_for(recipient, settings.personal) if recipient else []
-    if own := next(filter(None, map(sample.votes.get, names)), None):
-        mine = [lesson._replace(spam=own[lesson.identity]) for lesson in learned if lesson.identity in own]
-        site = dict.fromkeys(own, 0.0) | {lesson.identity: lesson.held_out for lesson in taught}
-        adjustment = Tailor(sample.load).adjustment(mine, site) if settings.personal.enabled else None
-    scored = []
-    for step in steps(unseen, len(learned) // 8):
-        extracts, size = sample.load(step), fit.facts.ham + fit.facts.spam
-        decisions = scan.judge(settings, fit.model(), extracts, [names[:1]] * len(step), lambda _: adjustment)
-        for lesson, decision in zip(step, decisions, strict=True):
-            if own is None or lesson.identity in own:
-                scored.append(Scored(lesson._replace(spam=own[lesson.identity]) if own else lesson, decision, size))
-        if learning:
-            fit.teach(step, extracts)
-    return scored
+class _Trained:
+    """The site's model, and the recipient's if there is one, as they would be after learning some lessons."""
+
+    def __init__(self, settings: Settings, sample: Sample, learned: list[Lesson], recipient: str | None) -> None:
+        self.settings, self.sample, self.recipients = settings, sample, [recipient] if recipient else []
+        self.fit: Fit
+        self.fit, taught = fit_all(settings.recipe, learned, sample.load)
+        self.adjustment = self._personal(learned, taught) if settings.personal.enabled else None
+
+    def score(self, lessons: list[Lesson], *, learning: bool) -> list[Scored]:
+        own_labels, scored = self.sample.own_labels, []
+        for step in steps(lessons, self._size // 8):
+            extracts, recipients = self.sample.load(step), [self.recipients] * len(step)
+            decisions = scan.judge(self.settings, self.fit.model(), extracts, recipients, lambda _: self.adjustment)
+            for lesson, decision in zip(step, decisions, strict=True):
+                if own_labels is None:
+                    scored.append(Scored(lesson, decision, self._size))
+                elif lesson.identity in own_labels:
+                    scored.append(Scored(lesson._replace(spam=own_labels[lesson.identity]), decision, self._size))
+            if learning:
+                self.fit.teach(step, featurize(self.settings.recipe, extracts))
+        return scored
+
+    @property
+    def _size(self) -> int:
+        return self.fit.facts.ham + self.fit.facts.spam
+
+    def _personal(self, learned: list[Lesson], taught: list[Taught]) -> Adjustment | None:
+        own_labels = self.sample.own_labels
+        if own_labels is None:
+            return None
+        log_odds = {each.identity: each.held_out for each in taught if not each.doubted}
+        trusted = [HeldOut(each, log_odds[each.identity]) for each in sorted(learned) if each.identity in log_odds]
+        contrast = [each for each in trusted if each.lesson.spam][:CONTRAST]
+        contrast += [each for each in trusted if not each.lesson.spam][:CONTRAST]
+        own = [
+            HeldOut(lesson._replace(spam=own_labels[lesson.identity]), log_odds.get(lesson.identity, 0.0))
+            for lesson in learned
+            if lesson.identity in own_labels
+        ]
+        return PersonalFitter(self.sample.load, contrast).adjustment(own)

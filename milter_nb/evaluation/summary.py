@@ -19,12 +19,6 @@ def by_side(scored: Sequence[Scored], measure: str = "score") -> tuple[Floats, F
     return values[~spam], values[spam]
 
 
-def ranked(run: Run, *, spam: bool) -> list[Scored]:
-    """One class, its worst-scored first."""
-    rows = [row for row in run.scored if row.lesson.spam == spam]
-    return sorted(rows, key=lambda row: row.decision.score, reverse=not spam)
-
-
 def rate(count: int, total: int) -> dict[str, Any]:
     return {"count": count, "of": total, "rate": count / total, "interval": statistics.interval(count, total)}
 

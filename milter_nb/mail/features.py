@@ -40,6 +40,12 @@ class Features(NamedTuple):
     sizes: NDArray[np.intp]
     scales: NDArray[np.float64]
 
+    @property
+    def lengths(self) -> NDArray[np.intp]:
+        """How many slots each message has."""
+        lengths: NDArray[np.intp] = self.sizes.sum(1)
+        return lengths
+
     def part(self, start: int, stop: int) -> "Features":
         first = int(self.sizes[:start].sum())
         sizes = self.sizes[start:stop]
@@ -69,6 +75,9 @@ class Layout:
 
 def rich(extracts: Sequence[Extract]) -> Features:
     """Words, pairs and 4-grams of text and headers, each counted once a message."""
+    if len(extracts) > BATCH:
+        batches = [rich(extracts[start : start + BATCH]) for start in range(0, len(extracts), BATCH)]
+        return Features._make(map(np.concatenate, zip(*batches, strict=True)))
     keys = Layout(extracts).keys
     keys.sort()
     distinct = np.empty(len(keys), bool)

@@ -20,7 +20,7 @@ MAX_PARTS = 20_000
 MAX_LINES = 500_000
 _MAX_ENCODED_BYTES = 16 << 20  # attached messages that must be decoded, which copies them
 
-_MESSAGES = ("message/rfc822", "message/global")
+MESSAGES = ("message/rfc822", "message/global")
 _ENCODED = re.compile(rb"base64|quoted-printable")
 _FILLER = re.compile(run_of(r"\s*+(?:--|[Cc]ontent-).*+").encode())
 _DASH_LINE = re.compile(rb"\n--(.+)")
@@ -71,12 +71,12 @@ class Body(NamedTuple):
     over_limit: bool
 
 
-def walk(raw: bytes, fields: Fields, start: int) -> Body:
-    """The leaves of the message whose header `fields` end at `start`."""
-    kind = _type(fields, "text/plain")
+def walk(raw: bytes, fields: Fields, start: int, *, open_messages: bool = True) -> Body:
+    """The leaves of the message whose header `fields` end at `start`. An attached message may be left as one leaf."""
+    kind = type_of(fields)
     if not kind.startswith(("multipart/", "message/")):
         return Body([Part(kind, fields, raw, start, len(raw))], [], False)
-    shared = _Shared()
+    shared = _Shared(open_messages)
     return Body(_Walk(raw, shared).run(fields, start), shared.spare, shared.spent)
 
 
@@ -98,7 +98,7 @@ def charset(fields: Fields) -> str:
     return parameters(fields.get(b"content-type", b"")).get(b"charset", b"").decode("latin-1").lower()
 
 
-def _type(fields: Fields, default: str) -> str:
+def type_of(fields: Fields, default: str = "text/plain") -> str:
     found = _TYPE.search(fields.get(b"content-type", b""))
     return found[0].decode().lower() if found else default
 
@@ -123,6 +123,7 @@ def _from_base64(data: bytes) -> bytes:
 class _Shared:
     """What the walk of a message shares with the walks of encoded messages inside it."""
 
+    open_messages: bool
     spare: list[Part] = field(default_factory=list)
     parts: int = MAX_PARTS
     lines: int = MAX_LINES
@@ -170,6 +171,9 @@ class _Walk:
             leaves.append(Part("text/plain", {}, raw, filler.end(), len(raw)))
         return leaves
 
+    def _opens(self, kind: str) -> bool:
+        return kind in MESSAGES and self.shared.open_messages
+
     def _head(self, start: int) -> tuple[Fields, int]:
         fields, body = headers.split(self.raw, start)
         self.shared.lines -= (body - start) // 16
@@ -177,11 +181,11 @@ class _Walk:
 
     def _enter(self, fields: Fields, body: int, default: str) -> Part | None:
         """Open a multipart, or return the leaf that starts here with its end still unknown."""
-        kind = _type(fields, default)
+        kind = type_of(fields, default)
         self.shared.parts -= 1
-        while kind in _MESSAGES and not _ENCODED.search(_encoding(fields)) and not self.shared.spent:
+        while self._opens(kind) and not _ENCODED.search(_encoding(fields)) and not self.shared.spent:
             fields, body = self._head(body)
-            kind = _type(fields, "text/plain")
+            kind = type_of(fields)
             self.shared.parts -= 1
         if not kind.startswith("multipart/"):
             return Part(kind, fields, self.raw, body, body)
@@ -213,7 +217,7 @@ class _Walk:
 
     def _add(self, leaf: Part) -> None:
         leaves, size = [leaf], leaf.end - leaf.start
-        if leaf.type in _MESSAGES and self.level < 8 and size <= self.shared.encoded_bytes:
+        if self._opens(leaf.type) and self.level < 8 and size <= self.shared.encoded_bytes:
             self.shared.encoded_bytes -= size
             inner = leaf.content()
             leaves = _Walk(inner, self.shared, self.level + 1).run(*headers.split(inner))

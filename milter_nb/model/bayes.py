@@ -35,7 +35,7 @@ class Counts:
 
     def add(self, features: Features, labels: Indexes, weights: Floats) -> None:
         """Count each message `weights` times. A negative weight takes it back."""
-        lengths = features.sizes.sum(1)
+        lengths = features.lengths
         ends, slots = lengths.cumsum(), self.own(features.slots)
         touched = []
         for index in weights.nonzero()[0]:

@@ -20,7 +20,6 @@ class Assessment(NamedTuple):
 
 
 def featurize(recipe: Recipe, extracts: Sequence[Extract]) -> Features:
-    """At most features.BATCH extracts."""
     return features.rich(extracts) if recipe.adaptive else features.plain(extracts)
 
 
@@ -65,13 +64,17 @@ class Model:
         return self.facts.recipe.gaussian_weight * gaussian.spam_evidence(self.moments, gaussian.measures(extracts))
 
     def points(self, log_odds: float) -> float:
-        return scale.strength(self.facts.recipe, log_odds) + (scale.TAG - self.facts.tag_point)
+        return scale.points(self.facts.recipe, self.facts.tag_point, log_odds)
 
     def log_ratios(self, index: int, slots: Indexes) -> Floats:
         table = self.tables[index]
         if isinstance(table, Counts):
-            return table.log_ratios(slots)
-        return table.take(fold_slots(slots, table.shape[1]), 1)
+            ratios = table.log_ratios(slots)
+        else:
+            ratios = table.take(fold_slots(slots, table.shape[1]), 1)
+        if index == 0 and self.facts.lean:
+            ratios += np.float32(self.facts.lean) * (ratios != 0)
+        return ratios
 
     def _ratios(self, found: Features, index: int) -> Floats:
         return evidence(found, self.log_ratios(index, found.slots)) + self.priors[index][:, None]

@@ -9,18 +9,32 @@ class Lesson(NamedTuple):
     category: str | None
     #: When it was received or, if that is not known, learned.
     date: float
-    #: The account whose word gave the label; empty for the administrator.
+    #: The account whose act gave the label (empty for the administrator), and the folder or path where it was found.
     account: str = ""
+    folder: str = ""
     learned: float = 0.0
+    #: Somebody chose this label for this very message, so it is never doubted.
+    deliberate: bool = False
+    #: Ham from a sender whom others call spam. It is counted after every other lesson, so that it prevails.
+    defended: bool = False
+
+
+class HeldOut(NamedTuple):
+    lesson: Lesson
+    #: The site's log-odds for it, just before it was learned.
+    log_odds: float
 
 
 class Taught(NamedTuple):
-    """Enough to take a lesson back out of the counts."""
+    """How a model holds a lesson, which is enough to take it back out of the counts."""
 
     identity: bytes
     spam: int
     weight: float
+    #: Its class and weight in the categories' table.
     kind: int
     kind_weight: float
     #: Its log-odds just before it was learned.
     held_out: float
+    #: It is probably in the wrong folder, so its weights are 0.
+    doubted: int

@@ -5,7 +5,7 @@ weighted by what the site's model left to learn. Its evidence is added to the
 site's.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from math import exp, log
 from typing import NamedTuple
 
@@ -15,15 +15,18 @@ from numpy.typing import NDArray
 from milter_nb.mail import features
 from milter_nb.mail.features import Features
 from milter_nb.model.bayes import Counts, Floats, distinct, evidence
-from milter_nb.model.fit import Loader, grained, in_order, need, steps
-from milter_nb.model.lesson import Lesson
+from milter_nb.model.fit import need, rounded_down
+from milter_nb.model.lesson import HeldOut
+from milter_nb.model.order import Loader, in_order, steps
 
 #: At 6 bytes a feature, 2,000 accounts take under 400 MB.
 MAX_FEATURES = 32_000
 #: The newest of each class, so that one account's recompile stays a fraction of a second.
 MAX_LESSONS = 3_000
-_ALPHA = 0.3
-_SURE = 6.0
+#: With lessons of one class alone, naive Bayes has nothing to compare. This many of the other are enough.
+CONTRAST = 20
+_ALPHA = 0.3  # more than the site's, since one account's few lessons say less about a word
+_SURE = 6.0  # log-odds from the tag point, past which the site's certainty yields to the account's own evidence
 
 
 class Adjustment(NamedTuple):
@@ -45,34 +48,40 @@ class Adjustment(NamedTuple):
             np.float32(0),
         )
 
-    def apply(self, found: Features, site: float) -> float:
+    def apply(self, found: Features, site: float, tag_point: float) -> float:
         """One message's log-odds for this account, given the site's."""
         own = float(evidence(found, self.logs(found)[None])[0, 0])
         own -= min(max(own, self.slack[0]), self.slack[1])
         # However sure other people's lessons have made the site, strong evidence of one's own prevails.
-        excess = site - min(max(site, -_SURE), _SURE) if own * site < 0 else 0.0
+        beyond_tag = site - tag_point
+        excess = beyond_tag - min(max(beyond_tag, -_SURE), _SURE) if own * beyond_tag < 0 else 0.0
         return site + own - excess * (1 - exp(-abs(own) / _SURE))
 
 
-class Tailor:
+class PersonalFitter:
     """Compiles adjustments, one after another, in one reused table."""
 
-    def __init__(self, load: Loader) -> None:
-        self.load = load
+    def __init__(self, load: Loader, contrast: Sequence[HeldOut]) -> None:
+        """`contrast` has CONTRAST of the site's lessons of each class. They stand in where an account has fewer."""
+        self.load, self.contrast = load, contrast
         self.counts = Counts(2, _ALPHA, "<f4")
 
-    def adjustment(self, lessons: Sequence[Lesson], site: Mapping[bytes, float]) -> Adjustment:
-        """`site` has the site's held-out log-odds for each lesson."""
-        newest = sorted(lessons, key=lambda lesson: (-lesson.date, lesson.identity))
-        ham, spam = ([x for x in newest if x.spam == side][:MAX_LESSONS] for side in (False, True))
+    def adjustment(self, own: Sequence[HeldOut]) -> Adjustment:
+        site = {lesson.identity: log_odds for lesson, log_odds in (*self.contrast, *own)}
+        newest = sorted((each.lesson for each in own), key=lambda lesson: (-lesson.date, lesson.identity))
+        ham, spam = ([lesson for lesson in newest if lesson.spam == side][:MAX_LESSONS] for side in (False, True))
+        lessons, identities = ham + spam, {lesson.identity for lesson in newest}
+        for side, count in ((False, len(ham)), (True, len(spam))):
+            in_class = [lesson for lesson, _ in self.contrast if lesson.spam == side]
+            lessons += [lesson for lesson in in_class if lesson.identity not in identities][count:]
         counts, touched = self.counts, [np.zeros(0, np.intp)]
-        for step in steps(in_order(ham + spam)):
+        for step in steps(in_order(lessons)):
             found = features.rich(self.load(step))
             labels = np.array([lesson.spam for lesson in step], np.intp)
             scores = evidence(found, counts.log_ratios(found.slots))[0] + [site[x.identity] for x in step]
-            weights = grained(need(np.where(labels, scores, -scores), labels))
+            weights = rounded_down(need(np.where(labels, scores, -scores), labels))
             counts.add(found, labels, weights)
-            touched.append(found.slots[np.repeat(weights > 0, found.sizes.sum(1))])
+            touched.append(found.slots[np.repeat(weights > 0, found.lengths)])
         slots = distinct(np.concatenate(touched))
         ratios = counts.log_ratios(slots)[0]
         use = np.abs(ratios) * counts.table.take(slots, 1).sum(0)

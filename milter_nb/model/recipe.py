@@ -4,8 +4,8 @@ import json
 from typing import NamedTuple
 
 #: Raise this with any change to features or fitting: stored models then recompile.
-VERSION = 1
-DEFAULT_ALPHA = {"adaptive": 0.1, "textbook": 1.0}
+VERSION = 2
+DEFAULT_ALPHA = {"adaptive": 0.05, "textbook": 1.0}
 
 
 class Recipe(NamedTuple):
@@ -34,6 +34,7 @@ class Facts(NamedTuple):
     recipe: Recipe
     id: str = ""
     built: float = 0.0
+    #: The lessons of each class, doubted ones included.
     ham: int = 0
     spam: int = 0
     corrections: int = 0
@@ -41,6 +42,8 @@ class Facts(NamedTuple):
     drift: int = 0
     #: The evidence that scores 5.0.
     tag_point: float = 0.0
+    #: Added to the log-likelihood ratio of every known feature; see scale.Placing.
+    lean: float = 0.0
     #: For each table, the weight of the lessons in each class.
     messages: tuple[tuple[float, ...], ...] = ()
     #: The Gaussian part: means, then variances, by class and measure.

@@ -5,40 +5,92 @@ model compiles, each lesson is scored before it is learned; those held-out
 scores say where this site's ham ends and its spam begins.
 """
 
-from math import copysign
+from bisect import bisect
+from math import copysign, sqrt
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from milter_nb.model.bayes import Floats
+from milter_nb.model.misfiling import quantile
+from milter_nb.model.plain_counts import Mask
 from milter_nb.model.recipe import Recipe
 
 TAG = 5.0
 
-# The tag point lies between the worst of the ham and the mildest of the spam. The shares aim at
-# about 1 ham in 1,000 tagged, over the sizes and mixes that bench/curve.py tries.
-_BASE, _HAM_SHARE, _SPAM_SHARE = 1.15, 0.45, 0.3
-# Few lessons say little about unusual ham, so the point starts high and comes down.
-_DOUBT = 30.0
+
+class _Formula(NamedTuple):
+    """The tag point lies between the worst of the ham and the mildest of the spam."""
+
+    base: float
+    #: Which ham stands for the worst, and its part in the sum; then the part of the spam's lowest tenth.
+    ham_quantile: float
+    ham_part: float
+    spam_part: float
+    #: Few lessons say little about unusual ham, so the point starts higher: by caution / ham ** fading.
+    caution: float
+    fading: float
+
+
+# They aim at about 1 ham in 1,000 tagged, over the sizes and mixes that bench/ tries.
+_FORMULAS = {
+    "adaptive": _Formula(base=0.65, ham_quantile=0.997, ham_part=0.3, spam_part=0.3, caution=170, fading=0.75),
+    "textbook": _Formula(base=1.15, ham_quantile=0.99, ham_part=0.45, spam_part=0.3, caution=30, fading=0.5),
+}
+# With more than this many spam for each ham, unusual ham looks ever more like spam, so the caution grows.
+_LOPSIDED = 3
+# Doubting misfiled spam also takes out some of the most unusual ham. To make up for it, the point rises with the
+# share of ham that is doubted: by 1 at this share, and no further.
+_FULL_DOUBT = 0.1
+# Log-odds beyond the tag point, and the score that they get. Between 0 and 8 a verdict is too uncertain to be
+# learned unconfirmed. It is a long way to 10, because many Sieve rules discard mail there.
+_SCALE = ((-14.0, -5.0), (-7.0, 0.0), (0.0, TAG), (2.0, 8.0), (8.0, 10.0), (13.0, 15.0))
 # Mail unlike anything learned has evidence near 0, and must pass however clean the lessons were.
 _FLOOR = 1.0
+# The scales of the known features of an ordinary message add up to about this.
+_TYPICAL_FEATURES = 30.0
 
 
-def strength(recipe: Recipe, log_odds: float) -> float:
+class Placing(NamedTuple):
+    #: The evidence that scores 5.0.
+    tag_point: float
+    #: Where spam is scarce, even spam looks somewhat like the ham, and the tag point would fall below its floor.
+    #: Every known feature then leans this much towards spam instead, which leaves unfamiliar mail alone.
+    lean: float
+
+
+def points(recipe: Recipe, tag_point: float, log_odds: float) -> float:
+    beyond = _strength(recipe, log_odds) - tag_point
+    if not recipe.adaptive:
+        return TAG + beyond
+    # Straight lines join the marks, and the outermost two go on for ever.
+    upper = bisect(_SCALE, (beyond,), 1, len(_SCALE) - 1)
+    (start, start_score), (end, end_score) = _SCALE[upper - 1], _SCALE[upper]
+    return start_score + (end_score - start_score) * (beyond - start) / (end - start)
+
+
+def _strength(recipe: Recipe, log_odds: float) -> float:
     """Textbook log-odds grow with a message's length; half their root is near the adaptive scale."""
     return log_odds if recipe.adaptive else copysign(abs(log_odds) ** 0.5 / 2, log_odds)
 
 
-def tag_point(held_out: Floats, is_spam: NDArray[np.bool_]) -> float:
-    """`held_out` is the strength of each lesson, in the order they were learned."""
-    ham, spam = held_out[~is_spam], held_out[is_spam]
-    point = _BASE + _DOUBT / max(1, len(ham)) ** 0.5
+def place(recipe: Recipe, held_out: Floats, is_spam: Mask, is_doubted: Mask) -> Placing:
+    """`held_out` has the log-odds of each lesson, in the order they were learned."""
+    strengths = np.array([_strength(recipe, log_odds) for log_odds in held_out.tolist()])
+    ham, spam = strengths[~is_spam & ~is_doubted], strengths[is_spam & ~is_doubted]
+    formula = _FORMULAS[recipe.method]
+    caution = formula.caution / max(1, len(ham)) ** formula.fading
+    if recipe.adaptive:
+        caution *= sqrt(max(1, len(spam) / _LOPSIDED / max(1, len(ham))))
+    point = formula.base + caution
     if len(ham) and len(spam):
-        point += _HAM_SHARE * _mature(ham, 0.99) + _SPAM_SHARE * _mature(spam, 0.1)
-    return max(_FLOOR, float(point))
+        point += formula.ham_part * _mature(ham, formula.ham_quantile) + formula.spam_part * _mature(spam, 0.1)
+        point += min(1.0, float(is_doubted[~is_spam].mean()) / _FULL_DOUBT)
+    if point >= _FLOOR:
+        return Placing(point, 0.0)
+    return Placing(_FLOOR, (_FLOOR - point) / _TYPICAL_FEATURES if recipe.adaptive else 0.0)
 
 
-def _mature(scores: Floats, quantile: float) -> float:
-    """Leaves out the first quarter, which a barely trained model scored."""
-    later = np.sort(scores[len(scores) // 4 :])
-    return float(np.interp(quantile * (len(later) - 1), np.arange(len(later)), later))
+def _mature(scores: Floats, share: float) -> float:
+    """A quantile that leaves out the first quarter, which a barely trained model scored."""
+    return quantile(np.sort(scores[len(scores) // 4 :]), share)

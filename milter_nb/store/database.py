@@ -1,21 +1,31 @@
 """What the rest of the store needs of a database. SQL is written once, with ? for values."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
-from typing import TYPE_CHECKING, Any, Literal, Self
+from enum import Enum, auto
+from typing import Any, Self
 
 from milter_nb.errors import MilterNBError
-from milter_nb.store import schema
-
-if TYPE_CHECKING:
-    from milter_nb.config.settings import Settings
+from milter_nb.store.tables import TABLES, Table
 
 Row = Any  # a tuple
-#: "read" never changes or makes a store; "write" upgrades one; "create" also makes one.
-#: "inspect" is "read" that also accepts an older format.
-Access = Literal["inspect", "read", "write", "create"]
-_CHUNK = 500
+_CHUNK = 500  # values in one statement, well within what any SQLite allows
+
+
+class Access(Enum):
+    #: The database itself refuses any change. An older store is read through an upgraded copy.
+    READ = auto()
+    #: The same, but an older store is read as it is.
+    INSPECT = auto()
+    #: An older store is upgraded.
+    WRITE = auto()
+    #: And a missing one is made.
+    CREATE = auto()
+
+    @property
+    def may_write(self) -> bool:
+        return self in (Access.WRITE, Access.CREATE)
 
 
 class StoreError(MilterNBError):
@@ -33,7 +43,7 @@ class DamagedStoreError(StoreError):
 class Database(ABC):
     #: For messages; it never holds a password.
     name: str
-    _turns = 0
+    _lock_depth = 0
 
     @abstractmethod
     def run(self, sql: str, values: Sequence[object] = ()) -> list[Row]: ...
@@ -46,7 +56,18 @@ class Database(ABC):
         """A large result in pieces, inside a transaction."""
 
     @abstractmethod
-    def create(self, name: str, table: schema.Table) -> None: ...
+    def create_table(self, name: str, table: Table) -> None: ...
+
+    @abstractmethod
+    def add_columns(self, table: str, columns: Mapping[str, type]) -> None: ...
+
+    @abstractmethod
+    def columns(self, table: str) -> list[str]:
+        """Empty if there is no such table."""
+
+    @abstractmethod
+    def prepare_to_write(self) -> None:
+        """Called once, when the format is known to be one that we may change."""
 
     @abstractmethod
     def transaction(self) -> AbstractContextManager[object]:
@@ -63,10 +84,10 @@ class Database(ABC):
     def version(self) -> int: ...
 
     @abstractmethod
-    def _set_version(self, version: int) -> None: ...
+    def set_version(self, version: int) -> None: ...
 
     @abstractmethod
-    def _lock(self) -> AbstractContextManager[object]: ...
+    def _exclusive(self) -> AbstractContextManager[object]: ...
 
     def __enter__(self) -> Self:
         return self
@@ -75,34 +96,34 @@ class Database(ABC):
         self.close()
 
     @contextmanager
-    def turn(self) -> Iterator[None]:
+    def lock(self) -> Iterator[None]:
         """Be the only writer. The lock ends with the process, so it is never stale."""
-        self._turns += 1
+        self._lock_depth += 1
         try:
-            if self._turns > 1:
+            if self._lock_depth > 1:
                 yield
             else:
-                with self._lock():
+                with self._exclusive():
                     yield
         finally:
-            self._turns -= 1
+            self._lock_depth -= 1
 
     @contextmanager
     def writing(self) -> Iterator[None]:
-        with self.turn(), self.transaction():
+        with self.lock(), self.transaction():
             yield
 
-    def among(self, sql: str, keys: Sequence[object]) -> list[Row]:
-        """Run `sql`, whose {} stands for the list of keys."""
+    def among(self, sql: str, keys: Sequence[object], before: Sequence[object] = ()) -> list[Row]:
+        """Run `sql`, whose {} stands for the list of keys. `before` has the values for any ? ahead of it."""
         found = []
         for start in range(0, len(keys), _CHUNK):
             chunk = keys[start : start + _CHUNK]
-            found += self.run(sql.format(",".join("?" * len(chunk))), chunk)
+            found += self.run(sql.format(",".join("?" * len(chunk))), [*before, *chunk])
         return found
 
     def put(self, table: str, rows: Iterable[Sequence[object]]) -> None:
         """Insert whole rows, in the place of any with the same key."""
-        columns, key = schema.TABLES[table]
+        columns, key = TABLES[table]
         rest = ", ".join(f"{name} = excluded.{name}" for name in columns if name not in key)
         self.run_many(
             f"INSERT INTO {table} ({', '.join(columns)}) VALUES ({', '.join('?' * len(columns))}) "
@@ -121,31 +142,3 @@ class Database(ABC):
         """The id of the published model."""
         rows = self.run("SELECT id FROM models ORDER BY position DESC LIMIT 1")
         return rows[0][0] if rows else None
-
-    def check_version(self, access: Access) -> None:
-        version = self.version()
-        if version > len(schema.MIGRATIONS):
-            raise StoreError(f"{self.name} is from a newer release (format {version}); upgrade milter-nb")
-        if not version and access != "create":
-            raise NoStoreError(f"{self.name} holds no lessons yet; run `milter-nb train` or `learn`")
-        if version < len(schema.MIGRATIONS) and access == "read":
-            raise StoreError(f"{self.name} is from an older release; run `milter-nb train` to upgrade it")
-
-    def upgrade(self) -> None:
-        if self.version() < len(schema.MIGRATIONS):
-            with self.writing():
-                for step in schema.MIGRATIONS[self.version() :]:
-                    step(self)
-                self._set_version(len(schema.MIGRATIONS))
-
-
-def connect(settings: "Settings", access: Access) -> Database:
-    if settings.store.url is None:
-        from milter_nb.store import sqlite
-
-        return sqlite.in_state_dir(settings.state_dir, access)
-    try:
-        from milter_nb.store.postgres import Postgres
-    except ImportError:
-        raise StoreError("store.url needs psycopg; install milter-nb with its `postgres` extra") from None
-    return Postgres(settings.store.url, access)

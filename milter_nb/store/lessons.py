@@ -1,173 +1,206 @@
-"""Lessons, their extracts and the votes that label them. Writers must hold `writing()`."""
+"""Lessons and their extracts. Writers must hold `writing()`."""
 
-import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Mapping, Sequence
+from enum import IntEnum
 from typing import TYPE_CHECKING, NamedTuple
 
-from milter_nb.errors import printable
-from milter_nb.model.lesson import Lesson, Taught
+from milter_nb.model.lesson import HeldOut, Lesson, Taught
 from milter_nb.store.database import Database
+from milter_nb.store.votes import Vote, Votes
 
 if TYPE_CHECKING:
     from milter_nb.mail.extract import Extract
 
-_DATE = "COALESCE(received, learned)"
-_LESSON = f"SELECT identity, spam, category, {_DATE}, account, learned FROM lessons"
+
+class State(IntEnum):
+    """Only a message that counts is a lesson to the model and to the user."""
+
+    COUNTS = 0
+    #: It will count once `settle_time` has passed since its delivery.
+    SETTLING = 1
+    #: It is kept for a while, in case somebody's act gives it a meaning.
+    DORMANT = 2
 
 
-class Vote(NamedTuple):
-    identity: bytes
-    #: Empty for the administrator.
-    account: str
-    folder: str
+class Labelling(NamedTuple):
+    """What the votes on a message come to."""
+
     spam: int
     category: str | None
-    #: A person's doing, as against our own verdict left standing.
-    firm: int
-    cast_at: float
+    account: str
+    folder: str
+    deliberate: bool
+    state: State
 
 
-class Selection(NamedTuple):
-    """Which votes are meant. Each condition that is given must hold."""
+class NewLesson(NamedTuple):
+    identity: bytes
+    labelling: Labelling
+    received: float | None
+    learned: float
+    packed: bytes
 
-    identities: Sequence[bytes] | None = None
-    account: str | None = None
-    folder: str | None = None
-    since: float | None = None
-    until: float | None = None
+
+class Counted(NamedTuple):
+    """Numbers of lessons."""
+
+    spam: int = 0
+    ham: int = 0
+
+    @property
+    def total(self) -> int:
+        return self.spam + self.ham
+
+
+class Holding(NamedTuple):
+    """How the site holds a lesson that an account has a vote on."""
+
+    vote: Vote
+    date: float
+    held_out: float
+    #: The lesson is doubted, or has the other label.
+    site_disagrees: bool
+
+
+_DATE = "COALESCE(received, learned)"
+_COUNTS = f"state = {State.COUNTS:d}"
+_FIELDS = f"identity, spam, category, {_DATE}, account, folder, learned, deliberate, defended"
+_SELECT = f"SELECT {_FIELDS} FROM lessons"
+_SET_LABELLING = ", ".join(f"{name} = ?" for name in Labelling._fields)
 
 
 class Lessons:
     def __init__(self, database: Database) -> None:
         self.database = database
 
-    def counts(self) -> dict[str, int]:
-        found = dict(self.database.run("SELECT spam, COUNT(*) FROM lessons GROUP BY spam"))
-        return {"spam": found.get(1, 0), "ham": found.get(0, 0)}
+    def counts(self) -> Counted:
+        found = dict(self.database.run(f"SELECT spam, COUNT(*) FROM lessons WHERE {_COUNTS} GROUP BY spam"))
+        return Counted(spam=found.get(1, 0), ham=found.get(0, 0))
 
-    def all(self) -> list[Lesson]:
-        return list(map(Lesson._make, self.database.run(_LESSON)))
+    def counts_by_account(self, spam: bool) -> dict[str, int]:
+        sql = f"SELECT account, COUNT(*) FROM lessons WHERE {_COUNTS} AND spam = ? GROUP BY account"
+        return dict(self.database.run(sql, [int(spam)]))
 
-    def pending(self) -> list[Lesson]:
-        """Those that the published model lacks, or holds under another label."""
-        return list(map(Lesson._make, self.database.run(f"{_LESSON} WHERE pending = 1")))
-
-    def has_pending(self) -> bool:
-        return bool(self.database.run("SELECT 1 FROM lessons WHERE pending = 1 LIMIT 1"))
-
-    def record_run(self, failures: Sequence[str]) -> None:
-        """For `status` and `doctor`, which are how anyone notices that training has stopped."""
-        with self.database.writing():
-            self.database.set_note("failures", "\n".join(map(printable, failures[:20])))
-            if not failures:
-                self.database.set_note("succeeded", time.time())
-
-    def left_out(self) -> dict[str, int]:
-        """By account, the lessons that do not count because the rest of the site contradicts them."""
-        sql = "SELECT account, COUNT(*) FROM lessons WHERE counted IS NULL AND pending = 0 GROUP BY account"
+    def doubted_by_account(self) -> dict[str, int]:
+        sql = f"SELECT account, COUNT(*) FROM lessons WHERE {_COUNTS} AND doubted = 1 GROUP BY account ORDER BY account"
         return dict(self.database.run(sql))
 
     def undated(self) -> int:
-        return int(self.database.run("SELECT COUNT(*) FROM lessons WHERE received IS NULL")[0][0])
+        return int(self.database.run(f"SELECT COUNT(*) FROM lessons WHERE {_COUNTS} AND received IS NULL")[0][0])
 
-    def of_account(self, account: str) -> tuple[list[Lesson], dict[bytes, float]]:
-        """Labelled as the account voted, with the site's held-out log-odds for each."""
+    def all(self) -> list[Lesson]:
+        return list(map(Lesson._make, self.database.run(f"{_SELECT} WHERE {_COUNTS}")))
+
+    def find(self, identities: Sequence[bytes]) -> list[Lesson]:
+        """Those of these messages that count."""
+        return list(
+            map(Lesson._make, self.database.among(f"{_SELECT} WHERE {_COUNTS} AND identity IN ({{}})", identities))
+        )
+
+    def pending(self) -> list[bytes]:
+        """Those that the published model lacks, or holds in a way that is out of date."""
+        return [identity for (identity,) in self.database.run("SELECT identity FROM lessons WHERE pending = 1")]
+
+    def has_pending(self) -> bool:
+        return bool(self.database.run(f"SELECT 1 FROM lessons WHERE pending = 1 AND {_COUNTS} LIMIT 1"))
+
+    def holdings(self, account: str) -> list[Holding]:
         rows = self.database.run(
-            f"SELECT identity, votes.spam, votes.category, {_DATE}, votes.account, COALESCE(held_out, 0) "
-            "FROM votes JOIN lessons USING (identity) WHERE votes.account = ?",
+            f"SELECT {_DATE}, COALESCE(held_out, 0), doubted = 1 OR votes.spam <> lessons.spam, "
+            f"{', '.join(f'votes.{name}' for name in Vote._fields)} "
+            f"FROM votes JOIN lessons USING (identity) WHERE {_COUNTS} AND votes.account = ?",
             [account],
         )
-        return [Lesson(*row[:5]) for row in rows], {row[0]: row[5] for row in rows}
+        return [Holding(Vote(*vote), date, held_out, bool(disagrees)) for date, held_out, disagrees, *vote in rows]
+
+    def typical(self, count: int) -> list[HeldOut]:
+        """So many undisputed lessons of each class, as good as at random."""
+        where = f"{_COUNTS} AND doubted = 0 AND defended = 0 AND spam = ?"
+        sql = f"SELECT held_out, {_FIELDS} FROM lessons WHERE {where} ORDER BY identity LIMIT ?"
+        rows = [row for spam in (0, 1) for row in self.database.run(sql, [spam, count])]
+        return [HeldOut(Lesson(*fields), held_out) for held_out, *fields in rows]
 
     def extracts(self, lessons: Sequence[Lesson | Taught]) -> list["Extract"]:
-        from milter_nb.store.packing import unpack_extract
+        from milter_nb.store.packing import unpack_extract  # here, so that `status` need not load the mail reader
 
         identities = [lesson.identity for lesson in lessons]
         found = dict(self.database.among("SELECT identity, data FROM extracts WHERE identity IN ({})", identities))
         return [unpack_extract(found.get(identity)) for identity in identities]
 
-    def add(self, rows: Sequence[tuple[Vote, float | None, bytes]]) -> None:
-        """New lessons: the deciding vote, when the message was received, and its packed extract."""
+    def add(self, lessons: Sequence[NewLesson]) -> None:
         self.database.run_many(
-            "INSERT INTO lessons (identity, spam, category, account, received, learned, pending) "
-            "VALUES (?, ?, ?, ?, ?, ?, 1)",
-            [(v.identity, v.spam, v.category, v.account, received, v.cast_at) for v, received, _ in rows],
+            f"INSERT INTO lessons ({', '.join(Labelling._fields)}, identity, received, learned, pending, defended) "
+            "VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, 1, 0)",
+            [(*_values(new.labelling), new.identity, new.received, new.learned) for new in lessons],
         )
-        self.database.put("extracts", [(vote.identity, packed) for vote, _, packed in rows])
+        self.database.put("extracts", [(new.identity, new.packed) for new in lessons])
 
-    def relabel(self, deciding: Sequence[Vote]) -> None:
+    def relabel(self, labellings: Mapping[bytes, Labelling]) -> None:
         self.database.run_many(
-            "UPDATE lessons SET spam = ?, category = ?, account = ?, pending = 1 WHERE identity = ?",
-            [(vote.spam, vote.category, vote.account, vote.identity) for vote in deciding],
+            f"UPDATE lessons SET {_SET_LABELLING}, pending = 1, defended = 0 WHERE identity = ?",
+            [(*_values(labelling), identity) for identity, labelling in labellings.items()],
         )
+
+    def reattribute(self, labellings: Mapping[bytes, Labelling]) -> None:
+        """Change only where the lessons come from, which the counts do not depend on."""
+        self.database.run_many(
+            "UPDATE lessons SET account = ?, folder = ? WHERE identity = ?",
+            [(labelling.account, labelling.folder, identity) for identity, labelling in labellings.items()],
+        )
+
+    def defend(self, chosen: Sequence[bytes], others: Sequence[bytes]) -> None:
+        """Have the `chosen` ham counted again after all else, in the place of any of `others` that was."""
+        self.database.among("UPDATE lessons SET defended = 0 WHERE defended = 1 AND identity IN ({})", others)
+        self.database.among("UPDATE lessons SET defended = 1, pending = 1 WHERE spam = 0 AND identity IN ({})", chosen)
+
+    def settle(self, delivered_by: float) -> int:
+        """Let the lessons count that have waited long enough. Returns how many."""
+        due = f"state = {State.SETTLING:d} AND {_DATE} <= ?"
+        settled = self.database.run(
+            f"UPDATE lessons SET {_COUNTS}, pending = 1 WHERE {due} RETURNING identity", [delivered_by]
+        )
+        votes = Votes(self.database)
+        votes.mark_changed(vote.account for own in votes.on([row[0] for row in settled]).values() for vote in own)
+        return len(settled)
+
+    def dismiss_waiting(self) -> None:
+        """A message that neither counts nor is in the model is no reason to publish."""
+        self.database.run(f"UPDATE lessons SET pending = 0 WHERE pending = 1 AND NOT {_COUNTS} AND counted IS NULL")
+
+    def dormant(self, learned_by: float) -> list[bytes]:
+        sql = f"SELECT identity FROM lessons WHERE state = {State.DORMANT:d} AND learned <= ?"
+        return [identity for (identity,) in self.database.run(sql, [learned_by])]
 
     def count_category_as(self, category: str, spam: bool) -> None:
         for table in ("lessons", "votes"):
             self.database.run(f"UPDATE {table} SET spam = ? WHERE category = ?", [int(spam), category])
 
     def remove(self, identities: Sequence[bytes]) -> None:
-        self.touch(vote.account for votes in self.votes(identities).values() for vote in votes)
-        for table in ("lessons", "extracts", "votes"):
+        """The model must then be recompiled, since their counts can no longer be taken back."""
+        votes = Votes(self.database)
+        votes.withdraw([vote for own in votes.on(identities).values() for vote in own])
+        for table in ("lessons", "extracts"):
             self.database.among(f"DELETE FROM {table} WHERE identity IN ({{}})", identities)
 
     def taught(self, identities: Sequence[bytes]) -> list[Taught]:
+        """Those of these that the published model holds."""
         sql = (
-            "SELECT identity, counted, weight, kind, kind_weight, held_out FROM lessons "
+            "SELECT identity, counted, weight, kind, kind_weight, held_out, doubted FROM lessons "
             "WHERE counted IS NOT NULL AND identity IN ({})"
         )
         return list(map(Taught._make, self.database.among(sql, identities)))
 
-    def record(self, taught: Sequence[Taught], left_out: Sequence[bytes] = ()) -> None:
-        blank = (None,) * 5
+    def record(self, taught: Sequence[Taught]) -> None:
+        """Note how the model now holds these. Whatever else was pending has left it."""
         self.database.run_many(
-            "UPDATE lessons SET pending = 0, counted = ?, weight = ?, kind = ?, kind_weight = ?, held_out = ? "
-            "WHERE identity = ?",
-            [*((*row[1:], row[0]) for row in sorted(taught)), *((*blank, identity) for identity in left_out)],
+            "UPDATE lessons SET pending = 0, counted = ?, weight = ?, kind = ?, kind_weight = ?, held_out = ?, "
+            "doubted = ? WHERE identity = ?",
+            [(t.spam, t.weight, t.kind, t.kind_weight, t.held_out, t.doubted, t.identity) for t in sorted(taught)],
         )
+        self.database.run("UPDATE lessons SET pending = 0, counted = NULL, doubted = 0 WHERE pending = 1")
 
-    def votes(self, identities: Sequence[bytes]) -> dict[bytes, list[Vote]]:
-        found: dict[bytes, list[Vote]] = {}
-        sql = f"SELECT {', '.join(Vote._fields)} FROM votes WHERE identity IN ({{}})"
-        for row in self.database.among(sql, identities):
-            found.setdefault(row[0], []).append(Vote._make(row))
-        return found
 
-    def cast(self, votes: Sequence[Vote]) -> None:
-        self.database.put("votes", votes)
-        self.touch(vote.account for vote in votes)
-
-    def select(self, selection: Selection) -> list[Vote]:
-        tests = {
-            "votes.account = ?": selection.account,
-            "folder = ?": selection.folder,
-            "cast_at >= ?": selection.since,
-            "cast_at < ?": selection.until,
-        }
-        given = {test: value for test, value in tests.items() if value is not None}
-        sql = f"SELECT {', '.join(Vote._fields)} FROM votes WHERE {' AND '.join(['1 = 1', *given])}"
-        votes = map(Vote._make, self.database.run(sql, list(given.values())))
-        wanted = None if selection.identities is None else set(selection.identities)
-        return [vote for vote in votes if wanted is None or vote.identity in wanted]
-
-    def withdraw(self, votes: Sequence[Vote]) -> None:
-        self.database.run_many("DELETE FROM votes WHERE identity = ? AND account = ?", [v[:2] for v in votes])
-        self.touch(vote.account for vote in votes)
-
-    def bar(self, pairs: Iterable[tuple[bytes, str]]) -> None:
-        self.database.put("forgotten", pairs)
-
-    def barred(self, identities: Sequence[bytes]) -> set[tuple[bytes, str]]:
-        return set(self.database.among("SELECT identity, account FROM forgotten WHERE identity IN ({})", identities))
-
-    def touch(self, accounts: Iterable[str]) -> None:
-        """Mark these accounts' personal models as out of date."""
-        self.database.put("changed_accounts", [(account,) for account in set(accounts) if account])
-
-    def untouch(self) -> None:
-        self.database.run("DELETE FROM changed_accounts")
-
-    def changed_accounts(self) -> list[str]:
-        return [account for (account,) in self.database.run("SELECT account FROM changed_accounts")]
-
-    def accounts(self) -> list[str]:
-        return [name for (name,) in self.database.run("SELECT DISTINCT account FROM votes WHERE account <> ''")]
+def _values(labelling: Labelling) -> tuple[object, ...]:
+    """PostgreSQL takes neither a bool nor an enum for a number."""
+    spam, category, account, folder, deliberate, state = labelling
+    return int(spam), category, account, folder, int(deliberate), int(state)

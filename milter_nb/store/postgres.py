@@ -1,13 +1,13 @@
 """The store that several hosts share."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 
 import psycopg
 from psycopg.conninfo import conninfo_to_dict
 
-from milter_nb.store import schema
 from milter_nb.store.database import Access, Database, Row, StoreError
+from milter_nb.store.tables import TABLES, Table
 
 _TYPES = {bytes: "bytea", int: "bigint", float: "double precision", str: "text"}
 _LOCK = int.from_bytes(b"milterNB")
@@ -26,13 +26,12 @@ class Postgres(Database):
         with self._explained():
             self.connection = psycopg.connect(options, autocommit=True)
         self.connection.isolation_level = psycopg.IsolationLevel.REPEATABLE_READ
-        try:
-            self.check_version(access)
-            if access in ("write", "create"):
-                self.upgrade()
-        except BaseException:
-            self.close()
-            raise
+        if not access.may_write:
+            self.connection.read_only = True
+            self.run("SET default_transaction_read_only = on")
+
+    def prepare_to_write(self) -> None:
+        pass
 
     def run(self, sql: str, values: Sequence[object] = ()) -> list[Row]:
         with self._explained():
@@ -49,11 +48,19 @@ class Postgres(Database):
             while rows := cursor.fetchmany(1000):
                 yield rows
 
-    def create(self, name: str, table: schema.Table) -> None:
+    def create_table(self, name: str, table: Table) -> None:
         columns = ", ".join(f"{column} {_TYPES[kind]}" for column, kind in table.columns.items())
         self.run(f"CREATE TABLE {name} ({columns}, PRIMARY KEY ({', '.join(table.key)}))")
         if "data" in table.columns:  # it is compressed already
             self.run(f"ALTER TABLE {name} ALTER data SET STORAGE EXTERNAL")
+
+    def columns(self, table: str) -> list[str]:
+        sql = "SELECT attname FROM pg_attribute WHERE attrelid = to_regclass(?) AND attnum > 0 AND NOT attisdropped"
+        return [name for (name,) in self.run(sql, [table])]
+
+    def add_columns(self, table: str, columns: Mapping[str, type]) -> None:
+        for name, kind in columns.items():
+            self.run(f"ALTER TABLE {table} ADD COLUMN {name} {_TYPES[kind]}")
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
@@ -61,7 +68,8 @@ class Postgres(Database):
             yield
 
     def scrub(self) -> None:
-        self.run("VACUUM FULL extracts")
+        # Not the models, which hold no names or text, and which daemons must be able to read meanwhile.
+        self.run(f"VACUUM FULL {', '.join(name for name in TABLES if name not in ('models', 'personal'))}")
 
     def close(self) -> None:
         self.connection.close()
@@ -73,13 +81,13 @@ class Postgres(Database):
             return 0
         return int(self.run("SELECT version FROM format")[0][0])
 
-    def _set_version(self, version: int) -> None:
+    def set_version(self, version: int) -> None:
         self.run("CREATE TABLE IF NOT EXISTS format (version bigint)")
         self.run("DELETE FROM format")
         self.run("INSERT INTO format VALUES (?)", [version])
 
     @contextmanager
-    def _lock(self) -> Iterator[None]:
+    def _exclusive(self) -> Iterator[None]:
         self.run("SELECT pg_advisory_lock(?)::text", [_LOCK])
         try:
             yield

@@ -3,15 +3,15 @@
 import fcntl
 import os
 import sqlite3
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from milter_nb import files
-from milter_nb.store import schema
 from milter_nb.store.database import Access, DamagedStoreError, Database, NoStoreError, Row, StoreError
+from milter_nb.store.tables import Table
 
 if TYPE_CHECKING:
     import sqlite_utils
@@ -27,47 +27,50 @@ def path_in(state_dir: Path) -> Path:
 def in_state_dir(state_dir: Path, access: Access) -> "SQLite":
     path = path_in(state_dir)
     try:
-        if access == "create":
+        if access is Access.CREATE:
             files.make_folder(state_dir, 0o750)
             files.make_folder(path.parent, 0o700)
             files.touch(path)
         path.stat()
         # Not tried by opening it: closing any descriptor drops the locks of the whole process.
-        if not os.access(path, os.R_OK | os.W_OK * (access in ("write", "create"))):
+        if not os.access(path, os.R_OK | os.W_OK if access.may_write else os.R_OK):
             raise PermissionError(0, "Permission denied")
     except FileNotFoundError:
         raise NoStoreError(f"there is no store at {path}; run `milter-nb train`, `learn` or `restore`") from None
     except OSError as error:
         raise StoreError(f"{path}: {error.strerror}; run as the trainer's user, or check state_dir") from None
-    return SQLite(path, access)
+    return SQLite.at(path, access)
 
 
 class SQLite(Database):
-    def __init__(self, path: Path, access: Access, *, shared: bool = True) -> None:
-        """A file that is not `shared` is a backup: it has no lock file and no write-ahead log."""
-        self.name, self.path, self.shared = str(path), path, shared
+    def __init__(self, name: str, uri: str, lock_file: Path | None = None) -> None:
+        """Only a file that processes share has a lock file, and a write-ahead log."""
+        self.name, self.lock_file = name, lock_file
         with self._explained():
-            self.connection = sqlite3.connect(
-                f"{path.absolute().as_uri()}?mode=rw", _BUSY_SECONDS, isolation_level=None, uri=True
-            )
-        try:
-            self.check_version(access)
-            if access in ("write", "create"):
-                self._prepare()
-        except BaseException:
-            self.close()
-            raise
+            self.connection = sqlite3.connect(uri, timeout=_BUSY_SECONDS, isolation_level=None, uri=True)
 
-    def _prepare(self) -> None:
+    @classmethod
+    def at(cls, path: Path, access: Access, *, shared: bool = True) -> "SQLite":
+        database = cls(str(path), f"{path.absolute().as_uri()}?mode=rw", path.with_suffix(".lock") if shared else None)
+        if not access.may_write:
+            # Not mode=ro, with which a reader would leave the write-ahead log's files behind.
+            database.run("PRAGMA query_only = ON")
+        return database
+
+    @classmethod
+    def temporary(cls) -> "SQLite":
+        """Private, and gone when it is closed."""
+        return cls("a temporary copy of the store", "")
+
+    def prepare_to_write(self) -> None:
         if not self.version():
-            with self.turn(), self._explained():
+            with self.lock(), self._explained():
                 self.run(f"PRAGMA page_size = {_PAGE_BYTES}")
                 self.run("PRAGMA auto_vacuum = FULL")
-                if self.shared:
+                if self.lock_file:
                     self.tools.enable_wal()
         self.run("PRAGMA secure_delete = ON")
         self.run("PRAGMA synchronous = NORMAL")  # with a write-ahead log, this still survives a power cut whole
-        self.upgrade()
 
     @cached_property
     def tools(self) -> "sqlite_utils.Database":
@@ -89,8 +92,18 @@ class SQLite(Database):
             while rows := cursor.fetchmany(1000):
                 yield rows
 
-    def create(self, name: str, table: schema.Table) -> None:
-        self.tools.create_table(name, table.columns, pk=table.key, not_null=table.key)
+    def create_table(self, name: str, table: Table) -> None:
+        with self._explained():
+            self.tools.create_table(name, table.columns, pk=table.key, not_null=table.key)
+
+    def columns(self, table: str) -> list[str]:
+        with self._explained():
+            return list(self.tools.table(table).columns_dict) if table in self.tools.table_names() else []
+
+    def add_columns(self, table: str, columns: Mapping[str, type]) -> None:
+        with self._explained():
+            for name, kind in columns.items():
+                self.tools.table(table).add_column(name, kind)
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
@@ -112,17 +125,16 @@ class SQLite(Database):
     def version(self) -> int:
         return int(self.run("PRAGMA user_version")[0][0])
 
-    def _set_version(self, version: int) -> None:
+    def set_version(self, version: int) -> None:
         self.run(f"PRAGMA user_version = {version}")
 
     @contextmanager
-    def _lock(self) -> Iterator[None]:
-        if not self.shared:
+    def _exclusive(self) -> Iterator[None]:
+        if self.lock_file is None:
             yield
             return
-        lock = self.path.with_suffix(".lock")
-        files.touch(lock)
-        with lock.open("rb") as stream:
+        files.touch(self.lock_file)
+        with self.lock_file.open("rb") as stream:
             fcntl.flock(stream, fcntl.LOCK_EX)
             yield
 

@@ -1,1 +1,1 @@
-"""Where lessons come from, which mail counts as one, and compiling and publishing them."""
+"""What people did with their mail, the lessons that follow, and compiling and publishing them."""

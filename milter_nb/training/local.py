@@ -3,26 +3,33 @@
 import os
 import signal
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from itertools import chain, islice
 from typing import NamedTuple
 
 from milter_nb.config.settings import Settings
+from milter_nb.errors import MilterNBError
 from milter_nb.mail.extract import Reader
-from milter_nb.store.database import Database
-from milter_nb.store.lessons import Vote
-from milter_nb.training import mailboxes, voting
-from milter_nb.training.specimen import Specimen, prepare
-from milter_nb.training.voting import Ballot, Tally
+from milter_nb.sources import local
+from milter_nb.store import runs
+from milter_nb.store.database import Access
+from milter_nb.store.opening import connect
+from milter_nb.store.votes import Vote
+from milter_nb.training import labels, recording
+from milter_nb.training.compiling import Compiler, Progress
+from milter_nb.training.labels import Act
+from milter_nb.training.preparing import Learnable, Prepared, Skipped, prepare
+from milter_nb.training.recording import Ballot, Tally
 
-_BATCH = 1000
-_CHUNK, _MAX_READERS = 125, 4
+_BATCH = 1000  # messages in one transaction
+_CHUNK = 125  # files that a reading process is given at a time
+_MAX_READERS = 4  # more would wait for the one process that writes
 _FORKING_BYTES = 32 << 20  # less is read in under a second, and further processes cost a tenth more CPU
 
 
-class Pile(NamedTuple):
+class LabelledPath(NamedTuple):
     """Mail that the administrator gave one label."""
 
     path: str
@@ -30,67 +37,104 @@ class Pile(NamedTuple):
     category: str | None = None
 
 
-Found = tuple[Pile, Specimen | str]
+class Found(NamedTuple):
+    given: LabelledPath
+    message: Learnable | Skipped | local.Unread
+    #: It is the only message in a file that was named.
+    is_single: bool = False
+
+
+class GivenLesson(NamedTuple):
+    given: LabelledPath
+    message: Prepared
+    is_single: bool
+
+
+def learn(settings: Settings, given: Sequence[LabelledPath], account: str, progress: Progress) -> Tally:
+    """Learn the mail, and publish the model."""
+    tally, now = Tally(), time.time()
+    folders = {each.path: local.full_name(each.path) for each in given}
+    one_by_one = len(given) <= labels.BULK  # or a shell's wildcard has named a whole folder
+    with reading(settings, given) as found, connect(settings, Access.CREATE) as database:
+        lessons = lessons_in(found, tally)
+        with progress("reading", None) as advance:
+            while batch := list(islice(lessons, _BATCH)):
+                ballots = []
+                for label, message, is_single in batch:
+                    act = Act.TAUGHT if is_single and one_by_one else Act.TAUGHT_IN_BULK
+                    place = message.identity, account, folders[label.path]
+                    vote = Vote(*place, int(label.spam), label.category, now, act, acted_at=now, sender=message.sender)
+                    ballots.append(Ballot(vote, message))
+                with database.writing():
+                    tally.add(recording.record(database, ballots, settings.training.settle_time))
+                advance(len(batch))
+        Compiler(settings, progress).publish(database)
+        if not settings.imap.accounts:  # or it would hide that `train` has stopped working
+            runs.record(database)
+    return tally
+
+
+def lessons_in(found: Iterator[Found], tally: Tally) -> Iterator[GivenLesson]:
+    """What the messages teach. Those that teach nothing are counted in `tally`."""
+    first_labels: dict[bytes, LabelledPath] = {}
+    for given, message, is_single in found:
+        if isinstance(message, local.Unread) and message.is_failure:
+            tally.failures.append(str(message))
+            continue
+        if not isinstance(message, Learnable):
+            tally.skipped[message.reason] += 1
+            continue
+        for lesson in message.lessons(spam=given.spam):
+            first = first_labels.setdefault(lesson.identity, given)
+            if (first.spam, first.category) == (given.spam, given.category):
+                yield GivenLesson(given, lesson, is_single)
+            else:
+                tally.skipped["given under two labels"] += 1
+
+
+def identities(settings: Settings, paths: Sequence[str]) -> list[bytes]:
+    """Of the messages there, and of any that they carry."""
+    with reading(settings, [LabelledPath(path, spam=False) for path in paths]) as found:
+        wanted = []
+        for _, message, _ in found:
+            if isinstance(message, Learnable):
+                wanted += message.identities
+            elif isinstance(message, local.Unread) and message.is_failure:
+                raise MilterNBError(str(message))
+        return wanted
 
 
 @contextmanager
-def specimens(settings: Settings, piles: Sequence[Pile]) -> Iterator[Iterator[Found]]:
-    """Each message or why it was skipped. Ham comes first, and wins if a message is given as both."""
-    ordered = sorted(piles, key=lambda pile: (pile.spam, pile.category is None))
-    files = [(pile, source) for pile in ordered for source in mailboxes.sources([pile.path])]
+def reading(settings: Settings, given: Sequence[LabelledPath]) -> Iterator[Iterator[Found]]:
+    """Ham comes first, and so wins if a message is given as both."""
+    ordered = sorted(given, key=lambda each: (each.spam, each.category is None))
+    files = [(each, source) for each in ordered for source in local.sources([each.path])]
     reader, cores = Reader(settings.milter.subject_tag), min(_MAX_READERS, len(os.sched_getaffinity(0)))
     if cores == 1 or not _worth_forking([source for _, source in files]):
-        yield _once(_read(reader, files))
+        yield _read(reader, files)
         return
     from multiprocessing import get_context
 
     chunks = [files[start : start + _CHUNK] for start in range(0, len(files), _CHUNK)]
     with get_context("fork").Pool(cores, signal.signal, (signal.SIGINT, signal.SIG_IGN)) as pool:
-        yield _once(chain.from_iterable(pool.imap(partial(_read_all, reader), chunks)))
+        yield chain.from_iterable(pool.imap(partial(_read_all, reader), chunks))
 
 
-def _worth_forking(sources: Sequence[mailboxes.Source]) -> bool:
+def _worth_forking(sources: Sequence[local.Source]) -> bool:
     if len(sources) < 2 * _CHUNK or any(source.path == "-" for source in sources):
         return False
     sample = [source.path for source in sources[::25] if os.path.isfile(source.path)]
     return 25 * sum(map(os.path.getsize, sample)) > _FORKING_BYTES
 
 
-def _read(reader: Reader, files: Sequence[tuple[Pile, mailboxes.Source]]) -> Iterator[Found]:
-    for pile, source in files:
-        for message in mailboxes.read(source):
-            yield pile, message.problem or prepare(reader, message.raw)
-
-
-def _read_all(reader: Reader, files: Sequence[tuple[Pile, mailboxes.Source]]) -> list[Found]:
-    return list(_read(reader, files))
-
-
-def _once(found: Iterator[Found]) -> Iterator[Found]:
-    labels: dict[bytes, Pile] = {}
-    for pile, specimen in found:
-        if isinstance(specimen, Specimen) and labels.setdefault(specimen.identity, pile)[1:] != pile[1:]:
-            yield pile, "given under two labels"
-        else:
-            yield pile, specimen
-
-
-def learn(database: Database, found: Iterator[Found], account: str, progress: Callable[[int], object]) -> Tally:
-    tally, now = Tally(), time.time()
-    while batch := list(islice(found, _BATCH)):
-        folders = {pile: folder_name(pile.path) for pile in {pile for pile, _ in batch}}
-        ballots = []
-        for pile, specimen in batch:
-            if isinstance(specimen, str):
-                tally.skipped[specimen] += 1
+def _read(reader: Reader, files: Sequence[tuple[LabelledPath, local.Source]]) -> Iterator[Found]:
+    for given, source in files:
+        for message in local.read(source):
+            if isinstance(message, local.Unread):
+                yield Found(given, message)
             else:
-                vote = Vote(specimen.identity, account, folders[pile], int(pile.spam), pile.category, 1, now)
-                ballots.append(Ballot(vote, specimen, deliberate=True))
-        with database.writing():
-            tally.add(voting.cast(database, ballots))
-        progress(len(batch))
-    return tally
+                yield Found(given, prepare(reader, message.raw), source.named and message.source == source.path)
 
 
-def folder_name(path: str) -> str:
-    return path if path == "-" else os.fsencode(os.path.abspath(path)).decode("utf-8", "replace")
+def _read_all(reader: Reader, files: Sequence[tuple[LabelledPath, local.Source]]) -> list[Found]:
+    return list(_read(reader, files))

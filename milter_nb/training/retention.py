@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from milter_nb.model.lesson import Lesson
+from milter_nb.store.lessons import Counted, Lessons
 
 
 def surplus(lessons: Sequence[Lesson], limit: int | None) -> list[bytes]:
@@ -18,6 +19,17 @@ def surplus(lessons: Sequence[Lesson], limit: int | None) -> list[bytes]:
         for group, share in zip(side.values(), _shares(list(map(len, side.values())), room), strict=True):
             dropped += [lesson.identity for lesson in group[share:]]
     return dropped
+
+
+def room_for(store: Lessons, account: str, new_spam: int, new_ham: int, limit: int) -> Counted:
+    """How many lessons of each class an account could keep, if it brought so many more."""
+    wants = []
+    for spam, new in ((True, new_spam), (False, new_ham)):
+        held = store.counts_by_account(spam)
+        own = held.pop(account, 0) + new
+        wants.append([*held.values(), own])
+    rooms = _shares([sum(side) for side in wants], limit)
+    return Counted(*(_shares(side, room)[-1] for side, room in zip(wants, rooms, strict=True)))
 
 
 def _shares(wants: list[int], room: int) -> list[int]:

@@ -13,8 +13,9 @@ from milter_nb.mail import features
 from milter_nb.mail.extract import Reader
 from milter_nb.model import gaussian
 from milter_nb.model.bayes import Counts, evidence, log_priors
-from milter_nb.model.fit import Fit, in_order
+from milter_nb.model.fit import Fit
 from milter_nb.model.lesson import Lesson
+from milter_nb.model.order import in_order
 from milter_nb.model.recipe import Facts, Recipe
 from tests.support.mail import message
 
@@ -87,12 +88,13 @@ def test_gaussian_agrees_with_scikit_learn():
 @given(st.lists(st.tuples(st.text(max_size=40), st.booleans()), min_size=1, max_size=8))
 def test_taking_lessons_back_leaves_no_trace(mail):
     fit = Fit(Facts(Recipe(spam_weight=1.7)))
-    fit.teach([Lesson(b"", False, None, 0)], [read(sample.ham(0))])
+    fit.teach([Lesson(b"", False, None, 0)], features.rich([read(sample.ham(0))]))
     table, extracts = fit.tables[0], [read(message(text)) for text, _ in mail]
-    slots = features.rich(extracts).slots
+    found = features.rich(extracts)
+    slots = found.slots
     before = table.log_ratios(slots).tolist(), table.vocabulary, fit.summary()
 
-    fit.take_back(fit.teach([Lesson(b"", spam, None, 0) for _, spam in mail], extracts), extracts)
+    fit.take_back(fit.teach([Lesson(b"", spam, None, 0) for _, spam in mail], found), found)
 
     assert (table.log_ratios(slots).tolist(), table.vocabulary, fit.summary()) == before
 

@@ -4,7 +4,6 @@ from contextlib import closing
 
 import pytest
 
-from milter_nb.store import schema
 from tests.support.mail import newsletter
 from tests.support.site import HAM, SPAM, Site
 
@@ -70,19 +69,6 @@ def test_a_store_from_a_newer_release_is_refused_untouched(site):
     for argv in (["learn", "--spam", site.folder([SPAM])], ["restore", site.dir / "backup"], ["evaluate"]):
         assert "from a newer release" in site.attempt(*argv).err
     assert store.read_bytes() == before
-
-
-def test_a_later_release_migrates_stores_and_backups_once(new_site, monkeypatch):
-    site, other = new_site().train_on_sample(), new_site()
-    site.run("backup", site.dir / "backup")
-    steps = [*schema.MIGRATIONS, lambda database: database.run("ALTER TABLE lessons ADD COLUMN later bigint")]
-    monkeypatch.setattr(schema, "MIGRATIONS", steps)
-
-    site.learn(spam=[SPAM])
-    site.learn(ham=[HAM])
-    other.run("restore", site.dir / "backup")
-
-    assert (site.lessons, other.lessons) == ({"spam": 61, "ham": 61}, {"spam": 60, "ham": 60})
 
 
 def test_a_lost_store_is_reported_and_an_empty_one_does_not_replace_the_model(site):

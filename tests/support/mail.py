@@ -35,8 +35,13 @@ def text_of(raw):
     return raw.partition(b"\n\n")[2].decode()
 
 
-def with_verdict(raw, answer):
-    return f"X-Spam-Status: {answer}, score=0.0 required=5.0\nX-Milter-NB: model 0\n".encode() + raw
+def attached(raw, parameters=""):
+    return f"Content-Type: message/rfc822{parameters}\n\n".encode() + raw
+
+
+def with_verdict(raw, score):
+    answer = "Yes" if score >= 5 else "No"
+    return f"X-Spam-Status: {answer}, score={score:.1f} required=5.0\nX-Milter-NB: model 0\n".encode() + raw
 
 
 def newsletter(number):

@@ -73,6 +73,11 @@ class Site(Scratch):
     def learn(self, *argv, spam=(), ham=()):
         return self.run("learn", "--spam", self.folder(spam), "--ham", self.folder(ham), *argv)
 
+    def teach(self, **labelled):
+        """One message, named by itself, which makes it a deliberate lesson."""
+        ((label, raw),) = labelled.items()
+        return self.run("learn", f"--{label}", self.folder([raw]) / "000000.eml")
+
     def train_on_sample(self, count=60):
         self.learn(spam=map(sample.spam, range(count)), ham=map(sample.ham, range(count)))
         return self
@@ -88,7 +93,10 @@ class Site(Scratch):
 
     def label(self, raw):
         """What it is learned as, if anything."""
-        return self.json("explain", self.folder([raw]))["label"]
+        return self.explain(raw)["label"]
+
+    def explain(self, raw, *argv):
+        return self.json("explain", self.folder([raw]), *argv)
 
     @property
     def lessons(self):

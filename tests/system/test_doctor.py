@@ -2,7 +2,8 @@ import time
 
 import pytest
 
-from milter_nb.store.database import connect
+from milter_nb.store.database import Access
+from milter_nb.store.opening import connect
 from tests.support.mta import Postfix
 from tests.support.processes import free_port
 from tests.support.site import SPAM, Site
@@ -62,7 +63,7 @@ def test_loose_permissions_a_wrong_folder_stale_learning_and_a_stopped_daemon(he
     account = healthy.options["imap"]["accounts"][0]
     accounts = [account | {"ham_folders": ["Nope"]}, account | {"user": "bob", "password_file": "secret"}]
     healthy.configure(imap={"accounts": accounts})
-    with connect(healthy.settings, "write") as database:
+    with connect(healthy.settings, Access.WRITE) as database:
         database.set_note("succeeded", time.time() - 5 * 86400)
     healthy.stop()
 

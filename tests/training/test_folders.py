@@ -1,32 +1,57 @@
 import pytest
 
 from milter_nb.config.settings import Account, Settings
-from milter_nb.training.imap.connection import Mailbox
-from milter_nb.training.imap.folders import Folder, choose
+from milter_nb.sources.imap.folders import NO_JUNK, Listed, choose
+from milter_nb.sources.imap.mailboxes import Mailbox
 
 GMAIL = {
-    "INBOX": "", "Work": "", "[Gmail]": "Noselect", "[Gmail]/Alle Nachrichten": "All", "[Gmail]/Wichtig": "Important",
-    "[Gmail]/Markiert": "Flagged", "[Gmail]/Werbung": "Junk", "[Gmail]/Papierkorb": "Trash", "[Gmail]/Gesendet": "Sent",
+    "INBOX": "", "Work": "", "[Gmail]": "noselect", "[Gmail]/Alle Nachrichten": "all", "[Gmail]/Wichtig": "important",
+    "[Gmail]/Markiert": "flagged", "[Gmail]/Werbung": "junk", "[Gmail]/Papierkorb": "trash", "[Gmail]/Gesendet": "sent",
 }  # fmt: skip
-EXCHANGE = dict.fromkeys(["Inbox", "Work", "Junk Email", "Deleted Items", "Sent Items", "Drafts"], "")
+SERVERS = {
+    "[Gmail]/Werbung": GMAIL,
+    "Junk Email": ["Work", "Junk Email", "Deleted Items", "Sent Items", "Drafts", "Outbox", "Calendar", "Sync Issues/Conflicts", "Sync Issues"],
+    "Junk-E-Mail": ["Work", "Junk-E-Mail", "Gelöschte Elemente", "Gesendete Elemente", "Entwürfe", "Postausgang"],
+    "INBOX/Spamverdacht": ["Work", "INBOX/Spamverdacht", "INBOX/Papierkorb", "INBOX/Papierkorb/Alt", "Work/Spam 2026"],
+    "Courrier indesirable": ["Work", "Courrier indesirable", "Corbeille", "Éléments envoyés"],
+    "迷惑メール": ["Work", "迷惑メール", "ゴミ箱", "Public/News", "Public/Spam"],
+}  # fmt: skip
 
 
-def chosen(folders, **account):
-    listing = [([b"\\" + flag.encode()] if flag else [], b"/", name) for name, flag in folders.items()]
+def choice(folders, **account):
+    marks = folders if isinstance(folders, dict) else dict.fromkeys(folders, "")
+    listing = [
+        Listed(name, name, "/", frozenset([mark]), "Public/" if name.startswith("Public/") else None)
+        for name, mark in marks.items()
+    ]
     return choose(listing, Mailbox("ada", Account("host", "ada", **account)), Settings())
 
 
-@pytest.mark.parametrize(("server", "junk"), [(GMAIL, "[Gmail]/Werbung"), (EXCHANGE, "Junk Email")])
-def test_a_pattern_takes_only_the_folders_that_hold_sorted_ham(server, junk):
-    expected = [Folder(junk, True), Folder("INBOX", False, inbox=True), Folder("Work", False)]
-    assert chosen(server, ham_folders=("*",)) == (expected, [])
+def roles(folders, **account):
+    return {folder.name: folder.role.name for folder in choice(folders, **account).folders}
+
+
+@pytest.mark.parametrize("ham_folders", [None, ("*",)])
+@pytest.mark.parametrize("junk", SERVERS)
+def test_the_ham_folders_are_those_that_hold_a_users_own_incoming_mail(junk, ham_folders):
+    assert roles(SERVERS[junk], ham_folders=ham_folders) == {junk: "JUNK", "INBOX": "INBOX", "Work": "OWN"}
 
 
 def test_all_mail_may_be_named_and_is_treated_as_an_inbox():
     name = "[Gmail]/Alle Nachrichten"
-    assert chosen(GMAIL, ham_folders=(name,)).folders[-1] == Folder(name, False, inbox=True)
+    assert roles(GMAIL, ham_folders=(name,))[name] == "INBOX"
+
+
+def test_a_public_folder_is_learned_if_it_is_asked_for():
+    found = roles(SERVERS["迷惑メール"], spam_folders=("Public/Spam",), ham_folders=("Public/*",))
+    assert found == {"Public/Spam": "JUNK", "Public/News": "OWN"}
+
+
+def test_a_folder_for_rescued_mail_is_ham_and_a_missing_junk_folder_is_reported():
+    assert roles(["Not spam"]) == {"INBOX": "INBOX", "Not spam": "OWN"}
+    assert choice(["Not spam"]).warnings == [NO_JUNK]
 
 
 def test_the_trash_is_refused_as_ham():
-    folders, problems = chosen(EXCHANGE, ham_folders=("Deleted Items",))
-    assert (folders, len(problems)) == ([Folder("Junk Email", True)], 1)
+    assert roles(SERVERS["Junk Email"], ham_folders=("Deleted Items",)) == {"Junk Email": "JUNK"}
+    assert len(choice(SERVERS["Junk Email"], ham_folders=("Deleted Items",)).failures) == 1

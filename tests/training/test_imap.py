@@ -5,7 +5,11 @@ import pytest
 from imapclient import IMAPClient
 
 from milter_nb.demo import sample
-from milter_nb.training.imap import reading
+from milter_nb.mail.extract import Reader
+from milter_nb.sources.imap import fetching
+from milter_nb.store.database import Access
+from milter_nb.store.lessons import Lessons
+from milter_nb.store.opening import connect
 from tests.support.dovecot import MASTER_PASSWORD, PASSWORD, Dovecot
 from tests.support.mail import attachment, html, message, multipart, newsletter, part, with_verdict
 from tests.support.processes import eventually, free_port
@@ -46,8 +50,8 @@ def test_sorted_folders_are_learned_and_left_as_they_were(site, ada):
     assert "already known 1" in site.learn(spam=[SPAM])
 
 
-@pytest.mark.parametrize("raw", [HAM, with_verdict(HAM, "Yes"), with_verdict(HAM, "No")], ids=["none", "yes", "no"])
-def test_unread_mail_in_inbox_is_never_ham_whatever_its_headers_claim(site, ada, raw):
+@pytest.mark.parametrize("raw", [HAM, with_verdict(HAM, -3)], ids=["unscored", "passed"])
+def test_mail_in_inbox_is_not_ham_until_it_is_read(site, ada, raw):
     ada.put("INBOX", raw, days_ago=9, **UNREAD)
     assert after_training(site, HAM) is None
 
@@ -55,22 +59,21 @@ def test_unread_mail_in_inbox_is_never_ham_whatever_its_headers_claim(site, ada,
     assert after_training(site, HAM) == "ham"
 
 
-@pytest.mark.parametrize(("folder", "answer", "label"), [(JUNK, "Yes", "spam"), ("INBOX", "No", "ham")])
-def test_our_own_verdict_counts_once_it_has_settled(site, ada, folder, answer, label):
-    ada.put(folder, with_verdict(HAM, answer), days_ago=1)
+@pytest.mark.parametrize(("folder", "score", "label"), [(JUNK, 12, "spam"), ("INBOX", -3, "ham")])
+def test_our_own_verdict_counts_once_it_has_settled(site, ada, folder, score, label):
+    ada.put(folder, with_verdict(HAM, score), days_ago=1)
     assert after_training(site, HAM) is None
 
     site.configure(training={"settle_time": "23h"})
     assert after_training(site, HAM) == label
 
 
-@pytest.mark.parametrize(("folder", "answer", "label"), [(JUNK, "No", "spam"), ("INBOX", "Yes", "ham")])
-def test_a_folder_that_contradicts_our_verdict_counts_at_once(site, ada, folder, answer, label):
-    ada.put(folder, with_verdict(HAM, answer))
-    assert after_training(site, HAM) == label
+def test_mail_in_junk_against_our_verdict_counts_at_once(site, ada):
+    ada.put(JUNK, with_verdict(HAM, -3))
+    assert after_training(site, HAM) == "spam"
 
 
-@pytest.mark.parametrize("raw", [HAM, with_verdict(HAM, "Yes"), with_verdict(HAM, "No")], ids=["none", "yes", "no"])
+@pytest.mark.parametrize("raw", [HAM, with_verdict(HAM, 12), with_verdict(HAM, -3)], ids=["none", "yes", "no"])
 def test_moves_between_junk_and_inbox_relabel_even_unread(site, ada, raw):
     ada.put(JUNK, raw, **UNREAD)
     site.run("train")
@@ -92,7 +95,7 @@ def test_a_move_by_copy_and_later_deletion_relabels(site, ada):
 
 def test_trash_deletion_and_a_second_delivery_change_nothing(site, ada):
     ada.put(JUNK, SPAM, days_ago=1)
-    ada.put("INBOX", HAM)
+    ada.put("INBOX", HAM, days_ago=30)
     site.run("train")
 
     ada.move(JUNK, "Trash")
@@ -125,7 +128,7 @@ def test_a_move_overrules_an_old_keyword(site, ada):
 
 def test_a_settled_verdict_never_reverses_a_person(site, ada):
     site.learn(ham=[HAM])
-    ada.put(JUNK, with_verdict(HAM, "Yes"), days_ago=9)
+    ada.put(JUNK, with_verdict(HAM, 12), days_ago=9)
     assert after_training(site, HAM) == "ham"
 
 
@@ -181,21 +184,23 @@ def test_any_folder_name_works_and_a_wrong_one_lists_those_there_are(site, ada):
 
 def test_a_folder_teaches_its_category(site, ada):
     site.configure(categories={"gazette": {"counts_as": "ham", "folders": ["News/*"]}})
-    ada.put("News/Gardening", with_verdict(newsletter(1), "No"))
+    ada.put("News/Gardening", with_verdict(newsletter(1), -3))
     assert after_training(site, newsletter(1)) == "gazette"
 
 
-def test_a_huge_message_is_fetched_only_as_far_as_its_text(site, ada, monkeypatch):
-    blob, sizes, body = attachment("a.bin", bytes(3 << 20)), [], reading._body
-    monkeypatch.setattr(reading, "_body", lambda reply: sizes.append(len(body(reply))) or body(reply))
-    early, late = message(multipart(part("Early words"), blob)), message(multipart(blob, html("Late words"), blob))
-    ada.put(JUNK, early, late)
+def test_a_huge_message_teaches_what_its_file_does_though_its_attachments_are_not_fetched(site, ada, monkeypatch):
+    blobs, sizes, body = [attachment(f"{name}.bin", bytes(3 << 20)) for name in "abc"], [], fetching._body
+    monkeypatch.setattr(fetching, "_body", lambda reply: sizes.append(len(body(reply))) or body(reply))
+    raw = message(
+        multipart(blobs[0], multipart(part("Late words"), html("<p>Late words"), kind="alternative"), *blobs[1:])
+    )
+    ada.put(JUNK, raw)
 
     site.run("train")
 
-    assert (site.label(early), site.label(late)) == ("spam", "spam")
-    assert sizes[:2] == [reading.FIRST_BYTES] * 2
-    assert 4 << 20 < sum(sizes) < 5 << 20
+    with connect(site.settings, Access.READ) as database:
+        assert Lessons(database).extracts(Lessons(database).all()) == [Reader().extract(raw)]
+    assert (site.label(raw), sum(sizes) < 1 << 20) == ("spam", True)
 
 
 def test_a_dropped_connection_resumes_where_it_was(site, ada, monkeypatch):
@@ -211,7 +216,7 @@ def test_a_dropped_connection_resumes_where_it_was(site, ada, monkeypatch):
     monkeypatch.setattr(IMAPClient, "fetch", dropping)
 
     assert site.run("train").startswith("learned 120, relabelled 0, already known 0")
-    assert asked == [1, 51, 51, 101]
+    assert asked == [120, 70, 70, 20]
 
 
 def test_a_failing_account_stops_no_other_and_leaks_no_password(site, ada):

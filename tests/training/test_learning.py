@@ -13,7 +13,8 @@ from milter_nb.mail.extract import GTUBE
 from milter_nb.model import recipe
 from milter_nb.model.lesson import Lesson
 from milter_nb.store import model_file
-from milter_nb.store.database import connect
+from milter_nb.store.database import Access
+from milter_nb.store.opening import connect
 from milter_nb.training import retention
 from tests.support.mail import message, newsletter
 from tests.support.site import HAM, SPAM, Site
@@ -36,10 +37,10 @@ def test_relabelling_and_forgetting_leave_no_trace(new_site, size):
     corrected, reference = new_site().train_on_sample(size), new_site().train_on_sample(size)
     before = corrected.scores(PROBES)
 
-    corrected.learn(spam=[newsletter(1)])
+    corrected.teach(spam=newsletter(1))
     assert corrected.verdict(newsletter(1)) == "spam"
-    assert "relabelled 1" in corrected.learn(ham=[newsletter(1)])
-    reference.learn(ham=[newsletter(1)])
+    assert "relabelled 1" in corrected.teach(ham=newsletter(1))
+    reference.teach(ham=newsletter(1))
     assert corrected.scores(PROBES) == reference.scores(PROBES) != before
 
     assert corrected.run("forget", corrected.folder([newsletter(1)])) == "forgot 1 lesson\n"
@@ -48,11 +49,11 @@ def test_relabelling_and_forgetting_leave_no_trace(new_site, size):
 
 def test_a_correction_to_a_large_model_is_a_small_patch_that_rebuilds_the_same_model(new_site):
     site = new_site().train_on_sample(1100)
-    site.learn(spam=[newsletter(1)])
+    site.teach(spam=newsletter(1))
     scores = site.scores(PROBES)
     site.model.unlink()
 
-    with connect(site.settings, "read") as database:
+    with connect(site.settings, Access.READ) as database:
         sizes = database.run("SELECT LENGTH(data) FROM models ORDER BY position")
     assert len(sizes) == 2
     assert sizes[1][0] < 10_000
@@ -137,7 +138,7 @@ def test_forgetting_by_account_folder_and_date(new_site):
 
 def test_forgetting_an_account_erases_its_text_from_the_disk(site):
     site.train_on_sample().learn("--account", "ada", ham=map(newsletter, range(20)))
-    with connect(site.settings, "read") as reader:
+    with connect(site.settings, Access.READ) as reader:
         stored = reader.run("SELECT data FROM extracts JOIN votes USING (identity) WHERE account = 'ada'")
 
         def traces():
@@ -161,7 +162,7 @@ def test_one_account_cannot_turn_everyones_ham_into_spam(new_site):
     unseen = range(5000, 5050)
     assert Counter(row["verdict"] for row in site.classify(map(sample.ham, unseen))) == {"ham": 50}
     assert Counter(row["verdict"] for row in site.classify(map(sample.spam, unseen))) == {"spam": 50}
-    assert "3000 lessons of mallory" in site.run("status")
+    assert "3000 from mallory" in site.run("status")
 
 
 def test_a_small_newcomer_cannot_have_a_large_honest_account_left_out(site):
@@ -169,6 +170,18 @@ def test_a_small_newcomer_cannot_have_a_large_honest_account_left_out(site):
     site.learn("--account", "mallory", spam=map(sample.ham, range(600, 700)), ham=map(sample.spam, range(600, 700)))
 
     assert site.json("status")["left_out"] == {"mallory": 200}
+
+
+def test_a_folder_of_spam_that_outnumbers_the_ham_does_not_swamp_it(site):
+    site.train_on_sample().learn(ham=map(sample.spam, range(1000, 2500)))
+
+    assert site.json("status")["doubted"] == 1500
+    assert (site.verdict(SPAM), site.verdict(HAM)) == ("spam", "ham")
+
+
+def test_misfiled_mail_that_comes_as_a_patch_is_doubted_too(site):
+    site.train_on_sample(1100).learn(ham=[SPAM])
+    assert site.explain(SPAM)["doubted"]
 
 
 def test_a_newcomers_ham_of_a_new_kind_all_counts(site):

@@ -1,1 +1,1 @@
-"""Learn from what people do in their mailboxes."""
+"""Learning from IMAP mailboxes, once or continuously."""

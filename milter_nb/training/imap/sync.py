@@ -1,35 +1,39 @@
-"""Compare one mailbox with what was last seen of it, and cast the votes that follow.
+"""Learn what has changed in one mailbox.
 
-Folders are compared by their contents, so it does not matter which commands a
-mail program used. Each batch is committed with its lessons, so a run that is
-cut off resumes where it was.
+Each batch of copies is committed with its lessons, so a run that is cut off
+resumes where it was. Trouble with one message or folder is reported by name,
+and costs only that message or folder.
 """
 
-import time
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-
-from imapclient import IMAPClient
 
 from milter_nb import policy
 from milter_nb.config.settings import Settings
 from milter_nb.errors import MilterNBError, whereabouts
 from milter_nb.mail import headers
 from milter_nb.mail.extract import Reader
-from milter_nb.store import copies
-from milter_nb.store.copies import Copy
-from milter_nb.store.database import Database, connect
-from milter_nb.store.lessons import Lessons, Vote
-from milter_nb.training import voting
-from milter_nb.training.imap import folders, reading, rules
-from milter_nb.training.imap.connection import ConnectionLostError, Mailbox, connected
-from milter_nb.training.imap.folders import Folder
-from milter_nb.training.specimen import Specimen, prepare
-from milter_nb.training.voting import Ballot, Tally
+from milter_nb.sources.imap import fetching, folders, listing
+from milter_nb.sources.imap.connection import Connection, RefusedError
+from milter_nb.sources.imap.fetching import Unfetched
+from milter_nb.sources.imap.folders import Folder, Role
+from milter_nb.sources.imap.mailboxes import Mailbox
+from milter_nb.store.copies import Copies, Copy, Next
+from milter_nb.store.database import Access
+from milter_nb.store.opening import connect
+from milter_nb.store.votes import Votes
+from milter_nb.training import labels, recording
+from milter_nb.training.imap import surplus
+from milter_nb.training.imap.changes import Changes, Survey
+from milter_nb.training.imap.sightings import Arrival, Observer
+from milter_nb.training.labels import Act, Silence
+from milter_nb.training.preparing import Skipped, prepare
+from milter_nb.training.recording import Ballot, Tally
 
-_BATCH = 50
-_FRUITLESS_TRIES = 3
+_BATCH = 50  # at most 19 MB in one reply
+_RETRIES = 3  # a run, in each folder; each may cost a new connection
+_GIVE_UP_AFTER = 100  # refusals in a folder from which nothing has ever been fetched
 
 
 @dataclass
@@ -37,157 +41,165 @@ class Outcome:
     tally: Tally = field(default_factory=Tally)
     folders: list[Folder] = field(default_factory=list)
     failures: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    #: Whether any message came, went or changed.
+    has_changes: bool = False
 
 
 def sync(
-    settings: Settings, mailbox: Mailbox, now: float, progress: Callable[[int], object] = lambda _: None
+    settings: Settings, mailbox: Mailbox, now: float, advance: Callable[[int], object] = lambda _: None
 ) -> Outcome:
     """Never raises: one failing mailbox must not stop the others."""
-    run, fruitless = _Run(settings, mailbox, now, progress), 0
-    while True:
-        saved = run.saved
-        try:
-            with connected(mailbox) as client, connect(settings, "write") as database:
-                run.compare(client, database)
-        except ConnectionLostError as error:
-            fruitless = 0 if run.saved > saved else fruitless + 1
-            if fruitless < _FRUITLESS_TRIES:
-                time.sleep(fruitless)
-                continue
-            run.outcome.failures.append(str(error))
-        except MilterNBError as error:
-            run.outcome.failures.append(str(error))
-        except Exception as error:
-            run.outcome.failures.append(f"unexpected {whereabouts(error)}; please report it")
-        run.outcome.failures = [f"account {mailbox.name}: {text}" for text in run.outcome.failures]
-        return run.outcome
+    outcome = Outcome()
+    try:
+        with Connection(mailbox) as connection, connect(settings, Access.WRITE) as database:
+            _Sync(settings, connection, Copies(database, mailbox.name), now, outcome, advance).run()
+    except MilterNBError as error:
+        outcome.failures.append(str(error))
+    except Exception as error:
+        outcome.failures.append(f"unexpected {whereabouts(error)}; please report it")
+    outcome.failures = [f"account {mailbox.name}: {text}" for text in outcome.failures]
+    outcome.warnings = [f"account {mailbox.name}: {text}" for text in outcome.warnings]
+    return outcome
 
 
-class _Run:
-    def __init__(self, settings: Settings, mailbox: Mailbox, now: float, progress: Callable[[int], object]) -> None:
-        self.settings, self.mailbox, self.progress = settings, mailbox, progress
-        self.reader = Reader(settings.milter.subject_tag)
-        self.outcome, self.now, self.saved = Outcome(), now, 0
-        self.history: dict[bytes, dict[tuple[str, int, int], Copy]] = defaultdict(dict)
+@dataclass
+class _Sync:
+    settings: Settings
+    connection: Connection
+    copies: Copies
+    now: float
+    outcome: Outcome
+    advance: Callable[[int], object]
 
-    def compare(self, client: IMAPClient, database: Database) -> None:
-        choice = folders.choose(client.list_folders(), self.mailbox, self.settings)
-        self.outcome.folders, self.outcome.failures = choice
-        # All folders first: what has left one decides what its arrival in another means.
-        found = {f.name: reading.contents(client, f.name, inbox=f.inbox) for f in choice.folders}
-        sides = {folder.name: folder.spam for folder in choice.folders}
-        present: dict[str, dict[int, Copy]] = defaultdict(dict)
-        left = []
-        for copy in copies.of_account(database, self.mailbox.name):
-            there = found.get(copy.folder)
-            stays = there and there.validity == copy.validity and copy.uid in there.keywords
-            if copy.gone is None and stays and sides[copy.folder] == copy.spam_side:
-                present[copy.folder][copy.uid] = copy
-            elif copy.gone is None:
-                copy = copy._replace(gone=self.now)
-                left.append(copy)
-            self.history[copy.identity][copy[1:4]] = copy
-        if left:
-            with database.writing():
-                copies.save(database, left)
-                copies.expire(database, self.mailbox.name, self.now)
+    def run(self) -> None:
+        choice = folders.choose(self.connection.ask(folders.list_folders), self.connection.mailbox, self.settings)
+        self.outcome.folders, self.outcome.failures, self.outcome.warnings = choice
+        survey = Survey(self.connection, self.copies, self.now)
+        survey.drop_all_but(choice.folders)
+        changes = []
         for folder in choice.folders:
-            self._folder(client, database, folder, found[folder.name], present[folder.name])
+            try:
+                changes.append(survey.look(folder))
+            except RefusedError as error:
+                self._fail(folder, error)
+        changes = self._with_due_copies(changes)
+        if passed := surplus.pass_over(self.connection, self.copies, changes, self.settings.training.max_lessons):
+            self.outcome.tally.skipped[surplus.REASON] += passed
+        self.outcome.has_changes = any(each.wanted or each.departures for each in changes)
+        observer = Observer(changes, self.now)
+        for each in changes:
+            try:
+                self._learn_folder(each, observer)
+            except RefusedError as error:
+                self._fail(each.folder, error)
+                continue
+            if each.state != survey.earlier.get(each.folder.name):
+                with self.copies.database.writing():
+                    self.copies.save_folder(each.state)
 
-    def _folder(
-        self,
-        client: IMAPClient,
-        database: Database,
-        folder: Folder,
-        found: reading.Contents,
-        known: dict[int, Copy],
-    ) -> None:
-        stirring = [c for c in known.values() if c.waiting or c.keyword != found.keywords[c.uid]]
-        votes = self._votes(database, [copy.identity for copy in stirring])
-        wanted, quiet = [uid for uid in found.keywords if uid not in known], []
-        for before in stirring:
-            copy, word = self._weigh(before._replace(keyword=found.keywords[before.uid]), before, found, votes)
-            if isinstance(word, rules.Word):
-                wanted.append(copy.uid)
-            elif copy != before:
-                quiet.append(copy)
-        self._save(database, quiet, [])
-        if not wanted or reading.examine(client, folder.name)[0] != found.validity:
-            return
-        wanted.sort()
-        for start in range(0, len(wanted), _BATCH):
-            uids = wanted[start : start + _BATCH]
-            sighted = [self._sight(message, folder, found) for message in reading.fetch(client, uids, self.reader)]
-            if missed := len(uids) - len(sighted):
-                self.outcome.tally.skipped["not given by the server"] += missed
-            self._vote(database, sighted, folder, found, known)
-            self.progress(len(uids))
+    def _fail(self, folder: Folder, error: RefusedError) -> None:
+        self.outcome.failures.append(folders.trouble(folder, self.connection.mailbox, error))
 
-    def _sight(self, message: reading.Fetched, folder: Folder, found: reading.Contents) -> tuple[Copy, Specimen | str]:
-        specimen = prepare(self.reader, message.raw, message.arrived)
-        identity = b"" if isinstance(specimen, str) else specimen.identity
-        verdict, category = policy.verdict_in(message.raw[: headers.split(message.raw)[1]])
-        if verdict == folder.spam and folder.category not in (None, category):
-            verdict = None  # our verdict did not put it in this category's folder
-        place = self.mailbox.name, folder.name, found.validity, message.uid
-        marks = None if verdict is None else int(verdict), found.keywords[message.uid], int(folder.spam)
-        return Copy(*place, identity, message.arrived, *marks, waiting=0, gone=None), specimen
-
-    def _vote(
-        self,
-        database: Database,
-        sighted: list[tuple[Copy, Specimen | str]],
-        folder: Folder,
-        found: reading.Contents,
-        known: dict[int, Copy],
-    ) -> None:
-        votes = self._votes(database, [copy.identity for copy, _ in sighted])
-        seen, ballots, tally = [], [], self.outcome.tally
-        for copy, specimen in sighted:
-            if isinstance(specimen, str):
-                tally.skipped[specimen] += 1
-            else:
-                copy, word = self._weigh(copy, known.get(copy.uid), found, votes)
-                if isinstance(word, rules.Word):
-                    category = folder.category if word.spam == folder.spam else None
-                    vote = Vote(
-                        copy.identity,
-                        copy.account,
-                        folder.name,
-                        word.spam,
-                        category,
-                        int(word.firm),
-                        self.now,
+    def _with_due_copies(self, changes: list[Changes]) -> list[Changes]:
+        """Add the copies that are to be fetched again. Leaves out any folder that fails meanwhile."""
+        due: dict[str, list[Copy]] = defaultdict(list)
+        for copy in self.copies.due():
+            due[copy.folder].append(copy)
+        for each in list(changes):
+            own = sorted(due[each.folder.name], key=lambda copy: copy.uid, reverse=True)
+            retried = [copy.uid for copy in own if copy.waiting == Next.RETRY][:_RETRIES]
+            if uids := retried + [copy.uid for copy in own if copy.waiting == Next.LOOK_AGAIN]:
+                try:
+                    each.wanted |= listing.flags_of(
+                        self.connection, self.connection.examine(each.folder.wire_name), uids
                     )
-                    ballots.append(Ballot(vote, specimen, word.deliberate, copy.verdict == 1 - word.spam))
-                elif word:
-                    tally.skipped[word] += 1
-                else:
-                    tally.known += 1
-            seen.append(copy)
-        self._save(database, seen, ballots)
+                except RefusedError as error:
+                    self._fail(each.folder, error)
+                    changes.remove(each)
+        return changes
 
-    def _weigh(
-        self, copy: Copy, before: Copy | None, found: reading.Contents, votes: dict[bytes, Vote]
-    ) -> tuple[Copy, rules.Word | str | None]:
-        if not copy.identity:
-            return copy, None
-        others = [c for c in self.history[copy.identity].values() if c.gone or c[1:4] != copy[1:4]]
-        sighting = rules.Sighting(copy, before, copy.uid in found.unread, others, votes.get(copy.identity))
-        word = rules.word(sighting, self.now, self.settings.training.settle_time)
-        return copy._replace(waiting=int(isinstance(word, str))), word
+    def _flags_of(self, folder: Folder, uids: list[int]) -> dict[int, listing.Flags]:
+        return listing.flags_of(self.connection, self.connection.examine(folder.wire_name), uids)
 
-    def _votes(self, database: Database, identities: list[bytes]) -> dict[bytes, Vote]:
-        standing = Lessons(database).votes(identities).values()
-        return {vote.identity: vote for votes in standing for vote in votes if vote.account == self.mailbox.name}
-
-    def _save(self, database: Database, seen: list[Copy], ballots: list[Ballot]) -> None:
-        if not seen:
+    def _learn_folder(self, changes: Changes, observer: Observer) -> None:
+        if not changes.wanted:
             return
+        if self.connection.examine(changes.folder.wire_name).validity != changes.state.validity:
+            raise RefusedError("the folder changed while it was being read")
+        reader, newest_first = Reader(self.settings.milter.subject_tag), sorted(changes.wanted, reverse=True)
+        refused: list[Unfetched] = []
+        for start in range(0, len(newest_first), _BATCH):
+            uids = newest_first[start : start + _BATCH]
+            arrivals, unlearnable, fetched = [], [], None
+            for found in fetching.fetch(self.connection, uids):
+                if isinstance(found, Unfetched):
+                    refused.append(found)
+                    continue
+                fetched, flags, message = (
+                    found.uid,
+                    changes.wanted[found.uid],
+                    prepare(reader, found.raw, found.arrived),
+                )
+                if isinstance(message, Skipped):
+                    self.outcome.tally.skipped[message.reason] += 1
+                    unlearnable.append(changes.copy(found.uid, b"", found.arrived, flags))
+                else:
+                    verdict = policy.verdict_in(found.raw[: headers.split(found.raw)[1]])
+                    copy = changes.copy(found.uid, message.itself.identity, found.arrived, flags)
+                    arrivals.append(Arrival(copy, flags, verdict, message))
+            self._record(arrivals, unlearnable, observer)
+            if refused:
+                refused = self._blame(changes, refused, fetched, is_last=start + _BATCH >= len(newest_first))
+            self.advance(len(uids))
+
+    def _blame(self, changes: Changes, refused: list[Unfetched], good: int | None, *, is_last: bool) -> list[Unfetched]:
+        """If the server still gives other messages, these are at fault. Returns those that cannot be judged yet."""
+        samples = [good] if good else self.copies.newest_fetched(changes.state, _RETRIES)
+        if not samples and not is_last and len(refused) < _GIVE_UP_AFTER:
+            return refused
+        still_there = listing.flags_of(
+            self.connection, self.connection.examine(changes.folder.wire_name), [r.uid for r in refused]
+        )
+        refused = [each for each in refused if each.uid in still_there]
+        if samples:
+            server_works = any(fetching.can_fetch(self.connection, uid) for uid in samples)
+        else:
+            server_works = len(refused) <= _RETRIES and self.copies.has_fetched_any()
+        if refused and not server_works:
+            raise RefusedError(f"no message could be fetched, starting with UID {refused[0].uid}: {refused[0].cause}")
+        with self.copies.database.writing():
+            known = self.copies.with_uids(changes.state, [each.uid for each in refused])
+            for uid, cause in refused:
+                self.outcome.tally.skipped["not given by the server"] += 1
+                self.outcome.warnings.append(f"skipped UID {uid} in {changes.folder.name}: {cause}")
+                copy = known.get(uid) or changes.copy(uid, b"", 0.0, changes.wanted[uid])
+                self.copies.save([copy._replace(waiting=Next.RETRY)])
+        return []
+
+    def _record(self, arrivals: Sequence[Arrival], unlearnable: Sequence[Copy], observer: Observer) -> None:
+        database, seen = self.copies.database, list(unlearnable)
+        ballots: list[Ballot] = []
         with database.writing():
-            copies.save(database, seen)
-            tally = voting.cast(database, ballots)
+            history = self.copies.of_messages([arrival.copy.identity for arrival in arrivals])
+            for arrival in arrivals:
+                sighting = observer.sighting(arrival, history.get(arrival.copy.identity, []))
+                meaning = labels.interpret(sighting)
+                waiting = Next.NOTHING
+                if isinstance(meaning, Silence):
+                    self.outcome.tally.skipped[meaning.value] += 1
+                    waiting = Next.BEING_READ if meaning.ends_when_read else Next.NOTHING
+                else:
+                    ballots += observer.ballots(arrival, sighting, meaning)
+                if sighting.is_forward and sighting.came_from is Role.JUNK and sighting.role is not Role.JUNK:
+                    self._take_back_originals(arrival)
+                seen.append(arrival.copy._replace(waiting=waiting))
+            self.copies.save(seen)
+            tally = recording.record(database, ballots, self.settings.training.settle_time)
         self.outcome.tally.add(tally)
-        self.saved += 1
-        for copy in seen:
-            self.history[copy.identity][copy[1:4]] = copy
+
+    def _take_back_originals(self, arrival: Arrival) -> None:
+        """A forward that leaves Junk no longer calls what is inside it spam."""
+        votes = Votes(self.copies.database).on(arrival.message.identities)
+        own = [vote for each in votes.values() for vote in each if vote.account == self.copies.account and vote.spam]
+        recording.revise(self.copies.database, [vote._replace(act=Act.DELETED) for vote in own])

@@ -1,7 +1,7 @@
 """Learn as people sort.
 
-Spare connections idle on the folders where corrections show, and do nothing
-but ring for their mailbox to be compared. Every mailbox is also compared each
+Spare connections listen on the folders where corrections show, and do nothing
+but ask for their mailbox to be compared. Every mailbox is also compared each
 poll interval, which covers the rest.
 """
 
@@ -9,153 +9,184 @@ import logging
 import queue
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from functools import partial
-from typing import NoReturn
-
-from imapclient import IMAPClient
+from math import inf
+from typing import NamedTuple, NoReturn
 
 from milter_nb.config.settings import Settings
 from milter_nb.errors import MilterNBError, printable, whereabouts
-from milter_nb.store.database import connect
-from milter_nb.store.lessons import Lessons
+from milter_nb.sources.imap import waiting
+from milter_nb.sources.imap.connection import Connection
+from milter_nb.sources.imap.folders import Folder, Role
+from milter_nb.sources.imap.mailboxes import Mailbox, all_mailboxes
+from milter_nb.store import runs
+from milter_nb.store.database import Access
+from milter_nb.store.opening import connect
+from milter_nb.training.compiling import Compiler
 from milter_nb.training.imap import trainer
-from milter_nb.training.imap.connection import Mailbox, all_mailboxes, connected
 from milter_nb.training.imap.sync import Outcome, sync
-from milter_nb.training.publisher import Publisher
 
 log = logging.getLogger(__name__)
 
-_MAX_BELLS = 4  # a mailbox; Dovecot allows a user 10 connections, Gmail 15
-_IDLE_SECONDS = 240  # RFC 2177 allows 29 minutes, but NAT routers forget sooner
-_NOOP_SECONDS = 2
+_MAX_LISTENERS = 4  # a mailbox; Dovecot allows a user 10 connections, Gmail 15
 _MAX_BACK_OFF = 300
-_CHANGES = (b"EXISTS", b"EXPUNGE", b"FETCH")
+_USERS_SECONDS = 2  # how often users_file is read again
+_PUBLISH_SECONDS = 10  # how often the store is checked for what other commands, or time, have changed
+
+
+class _Finished(NamedTuple):
+    mailbox: Mailbox
+    outcome: Outcome
+
+
+class _Stirred(NamedTuple):
+    mailbox: Mailbox
+
+
+@dataclass
+class _Watched:
+    #: When it is next to be compared, on the monotonic clock.
+    due: float = 0.0
+    failures_in_a_row: int = 0
+    last: Outcome | None = None
+    max_listeners: int = 0
+    #: Setting an event ends that folder's listener.
+    listeners: dict[Folder, threading.Event] = field(default_factory=dict)
 
 
 class Watcher:
     def __init__(self, settings: Settings) -> None:
-        self.settings, self.publisher = settings, Publisher(settings)
-        self.mailboxes, failures = all_mailboxes(settings)
-        self.failures = {"": failures}
-        count, allowed = len(self.mailboxes), settings.imap.connections
-        self.readers = max(1, min(trainer.MAX_READERS, count, allowed // 4))
-        spare = allowed - self.readers
-        self.bells = {m: min(_MAX_BELLS, spare // count + (i < spare % count)) for i, m in enumerate(self.mailboxes)}
-        self.ringing: dict[Mailbox, set[str]] = {mailbox: set() for mailbox in self.mailboxes}
-        self.due = dict.fromkeys(self.mailboxes, 0.0)
-        self.setbacks = dict.fromkeys(self.mailboxes, 0)
+        trainer.need_accounts(settings)
+        connect(settings, Access.CREATE).close()
+        self.settings, self.compiler = settings, Compiler(settings)
+        self.watched: dict[Mailbox, _Watched] = {}
+        self.listing_failures: list[str] = []
+        self.readers = 1
         self.busy: set[Mailbox] = set()
-        #: A mailbox with its outcome, or with None if it rang.
-        self.events: queue.SimpleQueue[tuple[Mailbox, Outcome | None]] = queue.SimpleQueue()
+        self.events: queue.SimpleQueue[_Finished | _Stirred] = queue.SimpleQueue()
 
     def run(self) -> NoReturn:
-        for failure in self.failures[""]:
-            log.error("%s", printable(failure))
-        unpublished, tidy_at = False, 0.0
+        list_at = publish_at = 0.0
         while True:
+            if time.monotonic() >= list_at:
+                self._follow_users()
+                list_at = time.monotonic() + _USERS_SECONDS
             self._start_due()
             try:
-                mailbox, outcome = self.events.get(timeout=0.5)
+                event = self.events.get(timeout=0.5)
             except queue.Empty:
                 continue
-            if outcome is None:
-                self.due[mailbox] = 0.0
+            if isinstance(event, _Stirred):
+                if event.mailbox in self.watched:
+                    self.watched[event.mailbox].due = 0.0
                 continue
-            unpublished |= self._finish(mailbox, outcome)
-            if self.events.empty() and (unpublished or time.monotonic() > tidy_at):
-                unpublished, tidy_at = (
-                    not self._publish(),
-                    time.monotonic() + min(10, self.settings.imap.poll_interval),
-                )
+            if self._finish(event.mailbox, event.outcome):
+                publish_at = 0.0
+            if time.monotonic() >= publish_at and self.events.empty() and self._publish():
+                publish_at = time.monotonic() + min(_PUBLISH_SECONDS, self.settings.imap.poll_interval)
+
+    def _follow_users(self) -> None:
+        listed = all_mailboxes(self.settings)
+        for failure in listed.failures if listed.failures != self.listing_failures else ():
+            log.error("%s", printable(failure))
+        self.listing_failures = listed.failures
+        # While a list cannot be read, its users stay as they were.
+        wanted = dict.fromkeys([*listed.mailboxes, *(self.watched if listed.failures else ())])
+        if wanted.keys() == self.watched.keys():
+            return
+        for mailbox in self.watched.keys() - wanted.keys():
+            self._listen(mailbox, [])
+        self.watched = {mailbox: self.watched.get(mailbox) or _Watched() for mailbox in wanted}
+        count, allowed = max(1, len(wanted)), self.settings.imap.connections
+        self.readers = max(1, min(trainer.MAX_READERS, count, allowed // 4))
+        each, left_over = divmod(allowed - self.readers, count)
+        for number, (mailbox, watched) in enumerate(self.watched.items()):
+            watched.max_listeners = min(_MAX_LISTENERS, each + (number < left_over))
+            self._listen(mailbox, watched.last.folders if watched.last else [])
 
     def _start_due(self) -> None:
         now = time.monotonic()
-        ready = sorted((m for m, at in self.due.items() if at <= now and m not in self.busy), key=self.due.__getitem__)
-        for mailbox in ready[: self.readers - len(self.busy)]:
+        ready = [
+            mailbox for mailbox, watched in self.watched.items() if watched.due <= now and mailbox not in self.busy
+        ]
+        ready.sort(key=lambda mailbox: self.watched[mailbox].due)
+        for mailbox in ready[: max(0, self.readers - len(self.busy))]:
             self.busy.add(mailbox)
-            self.due[mailbox] = float("inf")
-            _thread(partial(self._read, mailbox))
+            self.watched[mailbox].due = inf
+            _in_thread(partial(self._compare, mailbox))
 
-    def _read(self, mailbox: Mailbox) -> None:
-        self.events.put((mailbox, sync(self.settings, mailbox, time.time())))
+    def _compare(self, mailbox: Mailbox) -> None:
+        self.events.put(_Finished(mailbox, sync(self.settings, mailbox, time.time(), lambda _: None)))
 
     def _finish(self, mailbox: Mailbox, outcome: Outcome) -> bool:
-        """Whether there is something new to publish or record."""
+        """Returns whether there may be something new to publish or record."""
         self.busy.discard(mailbox)
-        news = outcome.failures != self.failures.get(mailbox.name)
-        self.failures[mailbox.name] = outcome.failures
-        for failure in outcome.failures if news else ():
-            log.error("%s", printable(failure))
-        if changed := bool(outcome.tally.learned or outcome.tally.relabelled or outcome.tally.skipped):
+        watched = self.watched.get(mailbox)
+        if watched is None:
+            return True
+        last, watched.last = watched.last, outcome
+        has_news = last is None or (last.failures, last.warnings) != (outcome.failures, outcome.warnings)
+        for problem in outcome.failures + outcome.warnings if has_news else ():
+            log.error("%s", printable(problem))
+        if outcome.tally.learned or outcome.tally.relabelled or (outcome.tally.skipped and not outcome.warnings):
             log.info("account %s: %s", printable(mailbox.name), outcome.tally)
-        self.setbacks[mailbox] = self.setbacks[mailbox] + 1 if outcome.failures else 0
-        pause = _back_off(self.setbacks[mailbox]) if outcome.failures else max(1, self.settings.imap.poll_interval)
-        self.due[mailbox] = min(self.due[mailbox], time.monotonic() + pause)
-        # Junk shows moves in both directions, and INBOX shows keywords.
-        first = sorted(outcome.folders[1:], key=lambda folder: not folder.inbox)
-        for folder in outcome.folders[:1] + first:
-            if folder.name not in self.ringing[mailbox] and len(self.ringing[mailbox]) < self.bells[mailbox]:
-                self.ringing[mailbox].add(folder.name)
-                _thread(partial(_bell, mailbox, folder.name, lambda: self.events.put((mailbox, None))))
-        return news or changed or bool(outcome.tally.known)
+        pause = max(1, self.settings.imap.poll_interval)
+        if outcome.folders:  # the mailbox was reached, whatever went wrong with one folder
+            watched.failures_in_a_row = 0
+            self._listen(mailbox, outcome.folders)
+        elif outcome.failures:
+            watched.failures_in_a_row += 1
+        if outcome.failures:
+            pause = min(pause, _MAX_BACK_OFF) if outcome.folders else _back_off(watched.failures_in_a_row)
+        watched.due = min(watched.due, time.monotonic() + pause)
+        return has_news or outcome.has_changes
+
+    def _listen(self, mailbox: Mailbox, folders: list[Folder]) -> None:
+        """Junk shows moves in both directions, and INBOX shows keywords, so those two come first."""
+        watched = self.watched[mailbox]
+        wanted = (folders[:1] + sorted(folders[1:], key=lambda f: f.role is not Role.INBOX))[: watched.max_listeners]
+        for folder in watched.listeners.keys() - set(wanted):
+            watched.listeners.pop(folder).set()
+        for folder in set(wanted) - watched.listeners.keys():
+            stop = watched.listeners[folder] = threading.Event()
+            _in_thread(partial(_listen, mailbox, folder, lambda: self.events.put(_Stirred(mailbox)), stop))
 
     def _publish(self) -> bool:
+        outcomes = [watched.last for watched in self.watched.values() if watched.last]
+        failures = self.listing_failures + [text for outcome in outcomes for text in outcome.failures]
         try:
-            with connect(self.settings, "create") as database:
-                self.publisher.publish(database)
-                Lessons(database).record_run([text for texts in self.failures.values() for text in texts])
+            with connect(self.settings, Access.CREATE) as database:
+                self.compiler.publish(database)
+                runs.record(database, failures, [text for outcome in outcomes for text in outcome.warnings])
         except (MilterNBError, OSError) as error:
             log.error("cannot publish: %s", printable(str(error)))
             return False
         return True
 
 
-def _thread(job: Callable[[], None]) -> None:
+def _in_thread(job: Callable[[], None]) -> None:
     threading.Thread(target=job, daemon=True).start()
 
 
-def _back_off(setbacks: int) -> float:
-    return float(min(_MAX_BACK_OFF, 2 ** min(setbacks - 1, 10)))
+def _back_off(failures_in_a_row: int) -> float:
+    return float(min(_MAX_BACK_OFF, 2 ** min(failures_in_a_row - 1, 10)))
 
 
-def _bell(mailbox: Mailbox, folder: str, ring: Callable[[], None]) -> None:
-    setbacks = 0
-    while True:
+def _listen(mailbox: Mailbox, folder: Folder, report: Callable[[], None], stop: threading.Event) -> None:
+    failures_in_a_row = 0
+    while not stop.is_set():
         began = time.monotonic()
         try:
-            with connected(mailbox) as client:
-                client.select_folder(folder, readonly=True)
-                (_idle if client.has_capability("IDLE") else _poll)(client, ring)
+            with Connection(mailbox) as connection:
+                connection.examine(folder.wire_name)
+                connection.ask(lambda client: waiting.report_changes(client, report, stop), tries=1)
         except Exception as error:
-            setbacks = 1 if time.monotonic() - began > 60 else setbacks + 1
+            failures_in_a_row = 1 if time.monotonic() - began > 60 else failures_in_a_row + 1
+            pause = _back_off(failures_in_a_row)
             cause = str(error) if isinstance(error, MilterNBError) else whereabouts(error)
-            log.warning(
-                "account %s: %s (retrying in %.0f s)",
-                *map(printable, (mailbox.name, cause)),
-                _back_off(setbacks),
-            )
-            time.sleep(_back_off(setbacks))
-
-
-def _idle(client: IMAPClient, ring: Callable[[], None]) -> NoReturn:
-    while True:
-        client.idle()
-        ring()  # for whatever happened while nobody listened
-        until = time.monotonic() + _IDLE_SECONDS
-        while replies := client.idle_check(max(0, until - time.monotonic())):
-            if _tell_of_change(replies):
-                ring()
-        client.idle_done()
-
-
-def _poll(client: IMAPClient, ring: Callable[[], None]) -> NoReturn:
-    ring()
-    while True:
-        time.sleep(_NOOP_SECONDS)
-        if _tell_of_change(client.noop()[1]):
-            ring()
-
-
-def _tell_of_change(replies: Sequence[Sequence[object]]) -> bool:
-    return any(len(reply) > 1 and reply[1] in _CHANGES for reply in replies)
+            log.warning("account %s: %s (retrying in %.0f s)", printable(mailbox.name), printable(cause), pause)
+            if failures_in_a_row == 1:
+                report()  # the folder may have been renamed
+            stop.wait(pause)

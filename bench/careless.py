@@ -1,0 +1,124 @@
+"""Accuracy when the lessons come from careless people, beside bogofilter trained on the same folders.
+
+Five people share a site. Their mailboxes start with 1,000 messages that an earlier filter and their own habits sorted.
+Then, each day, 200 messages pass through the daemon into Dovecot, `train` runs, the people do what they do, and `train`
+runs again. The habits are made up.
+"""
+
+import time
+from datetime import datetime
+from random import Random
+from typing import NamedTuple
+
+from bench import accuracy, corpora
+from bench.peers import Bogofilter
+from tests.support.dovecot import Dovecot
+from tests.support.site import Site
+
+DAY, OLD_FILTER_CATCHES, JUNK = 200, 0.85, "Rubbish"
+SEEDS = (1, 2, 3)
+
+
+class Habits(NamedTuple):
+    """The share of such mail that goes to each folder. The rest stays where it was delivered."""
+
+    missed_spam: dict
+    tagged_ham: dict
+    ham: dict
+
+
+PEOPLE = {
+    "tidy": Habits({JUNK: 1}, {"INBOX": 1}, {"Archive": 0.5}),
+    "deleter": Habits({"Trash": 1}, {"INBOX": 0.5}, {"Trash": 0.3}),
+    "hoarder": Habits({JUNK: 0.2}, {}, {}),
+    "filer": Habits({JUNK: 0.7}, {"Projects": 1}, {"Projects": 0.9}),
+    "hurried": Habits({JUNK: 0.3, "Trash": 0.4}, {"INBOX": 0.3}, {"Trash": 0.2, JUNK: 0.02}),
+}
+
+
+class Delivery(NamedTuple):
+    mail: corpora.Mail
+    owner: str
+    luck: float
+    old_filter_tags: bool
+
+    def ends_in(self, tagged):
+        habits, luck = PEOPLE[self.owner], self.luck
+        if self.mail.spam:
+            moves = {} if tagged else habits.missed_spam
+        else:
+            moves = habits.tagged_ham if tagged else habits.ham
+        for folder, share in moves.items():
+            if (luck := luck - share) < 0:
+                return folder
+        return JUNK if tagged else "INBOX"
+
+
+def story(mails, seed):
+    """The mail that is there at the start, and that of each day."""
+    chance = Random(seed)
+    deliveries = [
+        Delivery(mail, chance.choice(list(PEOPLE)), chance.random(), mail.spam and chance.random() < OLD_FILTER_CATCHES)
+        for mail in mails
+    ]
+    starts = range(accuracy.WARM_UP, len(mails), DAY)
+    return deliveries[: accuracy.WARM_UP], [deliveries[start : start + DAY] for start in starts]
+
+
+def with_bogofilter(old, days):
+    def learn(deliveries, tags):
+        places = [(each.ends_in(tagged), each.mail.raw) for each, tagged in zip(deliveries, tags, strict=True)]
+        peer.learn(**corpora.sides([corpora.Mail(place == JUNK, raw) for place, raw in places if place != "Trash"]))
+
+    scores = []
+    with Bogofilter() as peer:
+        learn(old, [each.old_filter_tags for each in old])
+        for day in days:
+            scores += peer.scores([each.mail.raw for each in day])
+            learn(day, [score >= Bogofilter.CUTOFF for score in scores[-len(day) :]])
+    return scores
+
+
+def with_milter_nb(old, days):
+    def put(delivery, folder, flags, day, headers=""):
+        when = datetime.fromtimestamp(first_day + 86400 * day + 3600 * delivery.luck)
+        reply = users[delivery.owner].imap.append(folder, headers.encode() + delivery.mail.raw, flags, when)
+        return int(reply.partition(b"]")[0].split()[-1])  # its UID
+
+    scores, first_day = [], time.time() - 86400 * (len(days) + 30)
+    with Dovecot() as server, Site() as site:
+        users = {name: server.user(name) for name in PEOPLE}
+        for user in users.values():
+            user.put("Archive")
+            user.put("Projects")
+        for each in old:
+            put(each, each.ends_in(each.old_filter_tags), () if each.old_filter_tags else ["\\Seen"], 0)
+        site.configure(imap={"accounts": [user.account for user in users.values()]})
+        site.run("train")
+        site.serve()
+        for number, day in enumerate(days, 1):
+            scores += site.scores([each.mail.raw for each in day])
+            delivered = []
+            for each in day:
+                added = site.send(each.mail.raw).headers
+                folder = JUNK if "X-Spam-Flag" in added else "INBOX"
+                headers = "".join(f"{name}: {value}\n" for name, value in added.items())
+                delivered.append((each, folder, put(each, folder, (), number, headers)))
+            site.run("train")
+            for each, folder, uid in delivered:
+                imap, target = users[each.owner].imap, each.ends_in(folder == JUNK)
+                if folder == "INBOX" or target != folder:
+                    imap.select_folder(folder)
+                    imap.add_flags([uid], ["\\Seen"])
+                if target != folder:
+                    imap.move([uid], target)
+            site.run("train")
+    return scores
+
+
+def main(folder):
+    ours, theirs = {}, {}
+    for name, mails in corpora.load(folder).items():
+        for results, replay in ((ours, with_milter_nb), (theirs, with_bogofilter)):
+            results[name] = [accuracy.split(replay(*story(mails, seed)), mails[accuracy.WARM_UP :]) for seed in SEEDS]
+    accuracy.compare(ours, theirs)

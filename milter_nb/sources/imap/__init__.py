@@ -1,0 +1,1 @@
+"""Reading IMAP mailboxes without changing them: EXAMINE, SEARCH and BODY.PEEK only."""

@@ -1,0 +1,99 @@
+"""The mailboxes that the settings name, and the secrets that open them."""
+
+import os
+import shlex
+import subprocess
+from pathlib import Path
+from typing import NamedTuple
+
+from milter_nb.config.settings import Account, Settings
+from milter_nb.errors import MilterNBError
+
+_TOKEN_SECONDS = 60
+
+
+class NoCredentialsError(MilterNBError):
+    """The password is a systemd credential, and this process was not started by its unit."""
+
+
+class Mailbox(NamedTuple):
+    #: What lessons, `forget` and personal models call it.
+    name: str
+    account: Account
+    #: Whose mail a master user opens.
+    acting_for: str | None = None
+
+
+class Listed(NamedTuple):
+    mailboxes: list[Mailbox]
+    #: Why some accounts' users could not be listed.
+    failures: list[str]
+
+
+def all_mailboxes(settings: Settings) -> Listed:
+    """A name's first entry wins."""
+    found: dict[str, Mailbox] = {}
+    failures = []
+    for account in settings.imap.accounts:
+        try:
+            for mailbox in _mailboxes(account):
+                found.setdefault(mailbox.name, mailbox)
+        except MilterNBError as error:
+            failures.append(str(error))
+    return Listed(list(found.values()), failures)
+
+
+def _mailboxes(account: Account) -> list[Mailbox]:
+    users = list(account.users)
+    if account.users_file:
+        lines = [line.strip() for line in _read(account.users_file, "users_file").splitlines()]
+        users += [line for line in lines if line and not line.startswith("#")]
+    elif not users:
+        return [Mailbox(account.name or account.user.lower(), account)]
+    return [Mailbox(user.lower(), account, user) for user in users]
+
+
+def secret(mailbox: Mailbox) -> str:
+    """Its password or token."""
+    file = _password_file(mailbox.account)
+    if file is None:
+        return _token(mailbox)
+    lines = _read(file, "the password file").strip("\r\n").split("\n")
+    if len(lines) > 1 or not lines[0]:
+        raise MilterNBError(f"{file} must hold the password alone, on one line")
+    return lines[0]
+
+
+def _password_file(account: Account) -> Path | None:
+    if not account.password_credential:
+        return account.password_file
+    if not (folder := os.environ.get("CREDENTIALS_DIRECTORY")):
+        raise NoCredentialsError(
+            f"password_credential {account.password_credential} is only there under systemd; "
+            "start the trainer's unit, with LoadCredential= set in it"
+        )
+    return Path(folder, account.password_credential)
+
+
+def _token(mailbox: Mailbox) -> str:
+    try:
+        done = subprocess.run(
+            shlex.split(mailbox.account.token_command or ""),
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            timeout=_TOKEN_SECONDS,
+            env=os.environ | {"MILTER_NB_USER": mailbox.acting_for or mailbox.account.user},
+            check=True,
+        )
+        return done.stdout.split()[-1].decode()
+    except (OSError, ValueError, IndexError, subprocess.SubprocessError):
+        raise MilterNBError("token_command gave no token; run it by hand, as the trainer's user") from None
+
+
+def _read(file: Path, role: str) -> str:
+    try:
+        return file.read_text("utf-8-sig")
+    except OSError as error:
+        raise MilterNBError(f"{role} {file}: {error.strerror}; let the trainer's user read it") from None
+    except UnicodeDecodeError:
+        raise MilterNBError(f"{role} {file} is not UTF-8; save it as UTF-8") from None

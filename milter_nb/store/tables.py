@@ -1,0 +1,61 @@
+"""The tables of both stores, as they stand in the newest format."""
+
+from typing import NamedTuple
+
+
+class Table(NamedTuple):
+    columns: dict[str, type]
+    key: tuple[str, ...]
+
+
+class Index(NamedTuple):
+    table: str
+    columns: str
+    #: Only the rows that meet this are indexed.
+    where: str = ""
+
+
+def _table(key: str, **columns: type) -> Table:
+    return Table(columns, tuple(key.split()))
+
+
+TABLES = {
+    # The columns from `counted` on say how the published model holds the lesson, if it does.
+    "lessons": _table(
+        "identity", identity=bytes, spam=int, category=str, account=str, folder=str, deliberate=int, state=int,
+        defended=int, received=float, learned=float, pending=int,
+        counted=int, weight=float, kind=int, kind_weight=float, held_out=float, doubted=int,
+    ),
+    "extracts": _table("identity", identity=bytes, data=bytes),
+    # What each account has done with a message. The lesson's label follows from these.
+    "votes": _table(
+        "identity account", identity=bytes, account=str, folder=str, spam=int, category=str, cast_at=float,
+        act=str, acted_at=float, sender=int,
+    ),
+    "forgotten": _table("identity account", identity=bytes, account=str),
+    "folders": _table(
+        "account folder", account=str, folder=str, validity=int, spam_side=int, next_uid=int, size=int, modseq=int,
+    ),
+    "copies": _table(
+        "account folder validity uid", account=str, folder=str, validity=int, uid=int, identity=bytes,
+        arrived=float, keyword=int, spam_side=int, waiting=int, gone=float,
+    ),
+    # The first row holds all the counts, and each later row those that changed.
+    "models": _table("position", position=int, id=str, data=bytes),
+    "personal": _table("name", name=str, id=str, data=bytes),
+    "changed_accounts": _table("account", account=str),
+    "notes": _table("name", name=str, value=str),
+}  # fmt: skip
+
+INDEXES = {
+    "lessons_pending": Index("lessons", "pending", "pending = 1"),
+    "lessons_settling": Index("lessons", "state", "state = 1"),
+    "votes_account": Index("votes", "account"),
+    "votes_sender": Index("votes", "sender, spam", "account <> '' AND sender <> 0"),
+    "copies_message": Index("copies", "identity, account"),
+    "copies_present": Index("copies", "account, folder, validity, uid, gone", "gone IS NULL"),
+    "copies_gone": Index("copies", "account, gone", "gone IS NOT NULL"),
+    "copies_due": Index("copies", "account, waiting", "waiting IN (1, 3)"),
+}
+#: The number of the format that these make up.
+FORMAT = 2

@@ -1,0 +1,170 @@
+"""Bring the published model up to the stored lessons.
+
+Lessons are committed before they are compiled, the model is committed before
+its file is replaced, and each step can tell that it is due. So whatever stops
+a run, the old model keeps serving and the next run finishes the job.
+"""
+
+import time
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
+from functools import partial
+from itertools import groupby
+
+import numpy as np
+
+from milter_nb.config.settings import Settings
+from milter_nb.model import scale
+from milter_nb.model.bayes import Indexes
+from milter_nb.model.compiled import featurize
+from milter_nb.model.fit import Fit, fit_all
+from milter_nb.model.lesson import HeldOut, Lesson, Taught
+from milter_nb.model.order import in_order, steps
+from milter_nb.model.personal import CONTRAST, PersonalFitter
+from milter_nb.store import model_file, published
+from milter_nb.store.database import Database
+from milter_nb.store.lessons import Lessons
+from milter_nb.store.model_file import UnusableModelError
+from milter_nb.store.votes import Votes
+from milter_nb.training import labels, recording, retention
+
+#: Given a title and a total if one is known, it gives a function to call with each number of messages done.
+Progress = Callable[[str, int | None], AbstractContextManager[Callable[[int], object]]]
+
+_ALWAYS_RECOMPILE = 2000  # fewer lessons compile in a blink
+_PATCH_SHARE = 0.01  # so few lessons can go on top of the model as they come, without the order telling
+# A full compile follows once the patches add up to this share, or to as many as a host should fetch when it starts.
+_DRIFT_SHARE, _MAX_DRIFT = 0.05, 2000
+# Only a full compile can doubt, so a presumed lesson that the model contradicts counts as this many patches.
+_CONTRADICTION_DRIFT = 500
+_OVERFLOW = 1.05  # of `max_lessons`, so that a full store is not recompiled for every new lesson
+_DORMANT_SECONDS = 60 * 86400  # long enough for a monthly newsletter to be kept twice
+
+
+def no_progress(_title: str, _total: int | None) -> AbstractContextManager[Callable[[int], object]]:
+    return nullcontext(lambda _: None)
+
+
+class Compiler:
+    def __init__(self, settings: Settings, progress: Progress = no_progress) -> None:
+        self.settings, self.recipe, self.progress = settings, settings.recipe, progress
+        self.mirror = published.Mirror(settings.state_dir)
+
+    def publish(self, database: Database) -> int:
+        """Returns how many waiting messages have become lessons."""
+        try:
+            with database.lock():
+                with database.transaction():
+                    settled = Lessons(database).settle(time.time() - self.settings.training.settle_time)
+                    recording.defend_senders(database)
+                    Lessons(database).dismiss_waiting()
+                self._publish(database)
+        except BaseException:
+            self.mirror.drop()  # it may hold counts that were never committed
+            raise
+        return settled
+
+    def _publish(self, database: Database) -> None:
+        store = Lessons(database)
+        pending, forced = store.pending(), bool(database.note("recompile"))
+        changed = bool(pending or (self.recipe.personal and Votes(database).changed_accounts()))
+        if not (changed or forced) and self._is_installed(database):
+            return
+        count = store.counts().total
+        if not count and database.newest_model() is None:
+            return  # a store made afresh must not put an empty model in the place of a working one
+        may_patch = not forced and count >= _ALWAYS_RECOMPILE and len(pending) <= _PATCH_SHARE * count
+        fit = self._published(database) if may_patch else None
+        if fit:
+            if changed:
+                self._patch(database, fit, pending)
+            self.mirror.install(database)
+        # After the patch is live: a correction must not wait for a long compile.
+        limit = self.settings.training.max_lessons
+        if not fit or fit.facts.drift > min(_MAX_DRIFT, _DRIFT_SHARE * count) or (limit and count > _OVERFLOW * limit):
+            self._recompile(database)
+            self.mirror.install(database)
+
+    def _is_installed(self, database: Database) -> bool:
+        facts = model_file.installed(self.settings.state_dir)
+        return not isinstance(facts, str) and facts.recipe == self.recipe and facts.id == database.newest_model()
+
+    def _published(self, database: Database) -> Fit | None:
+        try:
+            fit = self.mirror.catch_up(database)
+        except UnusableModelError:
+            return None
+        return fit if fit.recipe == self.recipe else None
+
+    def _patch(self, database: Database, fit: Fit, pending: list[bytes]) -> None:
+        store = Lessons(database)
+        slots, taught, drift = [np.zeros(0, np.intp)], [], max(1, len(pending))
+        earlier = store.taught(pending)
+        if earlier:
+            found = featurize(self.recipe, store.extracts(earlier))
+            fit.take_back(earlier, found)
+            slots.append(found.slots)
+        was_doubted = {(lesson.identity, lesson.spam) for lesson in earlier if lesson.doubted}
+        lessons = in_order(store.find(pending))
+        # The defended are taught in a step of their own, so that they answer what has just been learned.
+        for _, group in groupby(lessons, key=lambda lesson: lesson.defended):
+            for step in steps(list(group), fit.facts.ham + fit.facts.spam):
+                found = featurize(self.recipe, store.extracts(step))
+                doubted = [not lesson.deliberate and (lesson.identity, lesson.spam) in was_doubted for lesson in step]
+                results = fit.teach(step, found, doubted)
+                drift += _CONTRADICTION_DRIFT * sum(map(partial(_is_contradicted, fit), step, results))
+                taught += results
+                slots.append(found.slots)
+        fit.facts = fit.facts._replace(drift=fit.facts.drift + drift)
+        with database.transaction():
+            store.record(taught)
+            self._save(database, fit, np.concatenate(slots))
+
+    def _recompile(self, database: Database) -> None:
+        store, votes = Lessons(database), Votes(database)
+        self.mirror.drop()
+        with database.transaction():
+            if database.note("recipe") != repr(self.recipe):
+                database.set_note("recipe", repr(self.recipe))
+                published.clear_personal(database)
+                votes.mark_changed(votes.accounts())
+                for name, spam in self.recipe.categories:
+                    store.count_category_as(name, spam)
+            store.remove(store.dormant(time.time() - _DORMANT_SECONDS))
+            lessons = store.all()
+            if surplus := retention.surplus(lessons, self.settings.training.max_lessons):
+                store.remove(surplus)
+                lessons = store.all()
+            with self.progress("compiling", len(lessons)) as advance:
+                fit, taught = fit_all(self.recipe, lessons, store.extracts, advance)
+            store.record(taught)
+            database.set_note("recompile", "")
+            self._save(database, fit, None)
+
+    def _save(self, database: Database, fit: Fit, changed: Indexes | None) -> None:
+        store, votes = Lessons(database), Votes(database)
+        if self.recipe.personal:
+            fitter = PersonalFitter(store.extracts, store.typical(CONTRAST))
+            for account in votes.changed_accounts():
+                own = personal_lessons(store, account)
+                published.save_personal(database, account, fitter.adjustment(own) if own else None)
+        votes.clear_changed()
+        fit.facts = fit.facts._replace(corrections=int(database.note("corrections") or 0))
+        self.mirror.save(database, fit, changed)
+
+
+def personal_lessons(store: Lessons, account: str) -> list[HeldOut]:
+    """Labelled as the account voted."""
+    return [
+        HeldOut(Lesson(vote.identity, bool(vote.spam), vote.category, date, account), held_out)
+        for vote, date, held_out, site_disagrees in store.holdings(account)
+        if labels.counts_personally(vote, site_disagrees)
+    ]
+
+
+def _is_contradicted(fit: Fit, lesson: Lesson, taught: Taught) -> bool:
+    """Whether the model was firmly against a presumed lesson that it has just been taught."""
+    if lesson.deliberate or lesson.defended or taught.doubted or not fit.recipe.adaptive:
+        return False
+    score = scale.points(fit.recipe, fit.facts.tag_point, taught.held_out)
+    return score < -scale.TAG if lesson.spam else score >= scale.TAG

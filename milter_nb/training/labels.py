@@ -1,0 +1,269 @@
+"""What each thing that people do with a message means. Nothing here does I/O.
+
+`interpret` names the act that a copy in a folder shows. `ACTS` says what each
+act is worth. An account has one vote on a message, which `updated_vote` keeps
+up to date, and `decide` turns all accounts' votes into the lesson's label.
+"""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from enum import Enum, StrEnum
+from typing import NamedTuple
+
+from milter_nb.policy import PastVerdict
+from milter_nb.sources.imap.folders import Role
+from milter_nb.store.lessons import Labelling, State
+from milter_nb.store.votes import Vote
+
+#: More messages than this in one move or one command were not chosen one by one.
+BULK = 100
+#: Mail that is deleted this soon after it was read may well have been spam.
+SOON_SECONDS = 7 * 86400
+# Between these scores our verdict is too often wrong to be learned when nobody has confirmed it.
+_CLOSE_FROM, _CLOSE_TO = 0.0, 8.0
+# Someone who keeps this many of a sender's messages wants them. The newest few are enough to defend the sender.
+_KEEPS, _DEFENDED = 2, 5
+
+
+class Act(StrEnum):
+    """The values are stored, and shown by `explain`."""
+
+    DELETED = "deleted soon after"
+    UNCONFIRMED = "our verdict, unconfirmed"
+    LEFT_STANDING = "our verdict left standing"
+    READ = "read"
+    FOUND = "found there"
+    TAUGHT_IN_BULK = "given to learn among others"
+    TIDIED = "tidied away"
+    KEPT = "kept, though others junk its sender"
+    FILED = "filed"
+    MARKED = "marked"
+    JUNKED = "moved to Junk"
+    RESCUED = "rescued from Junk"
+    TAUGHT = "named to learn"
+
+
+class Worth(NamedTuple):
+    #: Between accounts the higher rank decides, and ham wins a tie.
+    rank: int
+    #: Somebody chose this label for this very message, so it is never doubted.
+    deliberate: bool = False
+    #: It replaces whatever the same account said before.
+    active: bool = False
+    #: It counts even for a message that the administrator had us forget.
+    correction: bool = False
+    state: State = State.COUNTS
+
+
+ACTS = {
+    Act.DELETED:        Worth(0, active=True, state=State.DORMANT),
+    Act.UNCONFIRMED:    Worth(1, state=State.DORMANT),
+    Act.LEFT_STANDING:  Worth(2, state=State.SETTLING),
+    Act.READ:           Worth(3),
+    Act.FOUND:          Worth(3),
+    Act.TAUGHT_IN_BULK: Worth(4, active=True, correction=True),
+    Act.TIDIED:         Worth(5, active=True),
+    Act.KEPT:           Worth(5),
+    Act.FILED:          Worth(5, deliberate=True, active=True),
+    Act.MARKED:         Worth(5, deliberate=True, active=True, correction=True),
+    Act.JUNKED:         Worth(5, deliberate=True, active=True, correction=True),
+    Act.RESCUED:        Worth(5, deliberate=True, active=True, correction=True),
+    Act.TAUGHT:         Worth(5, deliberate=True, active=True, correction=True),
+}  # fmt: skip
+_TAUGHT = (Act.TAUGHT, Act.TAUGHT_IN_BULK)
+_MERE_READING = (Act.UNCONFIRMED, Act.LEFT_STANDING, Act.READ)
+
+
+def worth(vote: Vote) -> Worth:
+    return ACTS[Act(vote.act)]
+
+
+class Sighting(NamedTuple):
+    """One copy of a message, when it appears in a folder or its flags change."""
+
+    role: Role
+    read: bool
+    #: What our headers say, if we scored it.
+    verdict: PastVerdict | None = None
+    #: True for a junk keyword and False for a not-junk one: now, and when we last saw the message.
+    keyword: bool | None = None
+    earlier_keyword: bool | None = None
+    #: We had not seen this delivery before, in any folder.
+    first_sight: bool = False
+    #: The folder that it has just left.
+    came_from: Role | None = None
+    #: Something went through Junk between two of our looks, and this may be it.
+    junk_was_passed: bool = False
+    in_bulk: bool = False
+    #: It was delivered long before our first look at the folder.
+    old: bool = False
+    is_forward: bool = False
+
+
+class Meaning(NamedTuple):
+    act: Act
+    spam: bool
+
+
+class Silence(Enum):
+    """Why a copy teaches nothing. The values are shown by `train`."""
+
+    UNREAD = "unread in INBOX"
+    CLOSE_CALL = "tagged narrowly and not looked at"
+    TAGGED = "tagged and not rescued"
+    FORWARD = "forwarded by a user"
+
+    @property
+    def ends_when_read(self) -> bool:
+        return self in (Silence.UNREAD, Silence.CLOSE_CALL)
+
+
+def interpret(seen: Sighting) -> Meaning | Silence:
+    in_junk = seen.role is Role.JUNK
+    if seen.is_forward and seen.verdict is None and not in_junk and not seen.keyword:
+        return Silence.FORWARD  # it may be a question about a phish
+    if seen.came_from is not None and (seen.came_from is Role.JUNK) != in_junk:
+        return _crossing(seen)
+    if seen.keyword is not None and _was_marked(seen):
+        return Meaning(Act.MARKED, seen.keyword)
+    if in_junk:
+        return _in_junk(seen)
+    if seen.keyword:
+        return Meaning(Act.FOUND, spam=True)
+    if seen.verdict and seen.verdict.spam:
+        return _tagged_outside_junk(seen)
+    return _among_ham(seen)
+
+
+def _crossing(seen: Sighting) -> Meaning:
+    """A move into Junk or out of it."""
+    spam = seen.role is Role.JUNK
+    if seen.in_bulk:
+        return Meaning(Act.TIDIED, spam)
+    return Meaning(Act.JUNKED if spam else Act.RESCUED, spam)
+
+
+def _was_marked(seen: Sighting) -> bool:
+    """Mail programs also set keywords by themselves, above all "not junk" on whatever they download."""
+    if seen.keyword == seen.earlier_keyword or seen.in_bulk:
+        return False
+    if seen.first_sight:
+        return bool(seen.keyword) and seen.role is not Role.JUNK and not seen.old
+    if seen.earlier_keyword is not None or seen.keyword != (seen.role is Role.JUNK):
+        return True
+    return seen.read and seen.verdict is not None and seen.verdict.spam != seen.keyword
+
+
+def _in_junk(seen: Sighting) -> Meaning | Silence:
+    if seen.verdict is None:
+        return Meaning(Act.FOUND, spam=True)
+    if not seen.verdict.spam:
+        return _crossing(seen) if seen.first_sight else Meaning(Act.FOUND, spam=True)
+    if seen.verdict.score < _CLOSE_TO and not seen.read:
+        return Silence.CLOSE_CALL
+    return Meaning(Act.LEFT_STANDING, spam=True)
+
+
+def _tagged_outside_junk(seen: Sighting) -> Meaning | Silence:
+    """Without a Sieve rule this is where spam sits, so opening it is no correction."""
+    in_own_folder = seen.role is Role.OWN
+    if seen.first_sight and seen.junk_was_passed and (seen.read or in_own_folder):
+        return _crossing(seen)
+    if not seen.read or seen.in_bulk:
+        return Silence.TAGGED
+    if in_own_folder and seen.came_from is not None:
+        return Meaning(Act.FILED, spam=False)
+    if seen.first_sight and (in_own_folder or seen.keyword is False):
+        return Meaning(Act.FOUND, spam=False)
+    return Silence.TAGGED
+
+
+def _among_ham(seen: Sighting) -> Meaning | Silence:
+    if seen.role is Role.INBOX and not seen.read:
+        return Silence.UNREAD
+    by_hand = seen.role is Role.OWN and seen.read and not seen.in_bulk
+    if seen.verdict is None:
+        if by_hand and seen.came_from is not None:
+            return Meaning(Act.FILED, spam=False)
+        return Meaning(Act.READ if seen.role is Role.INBOX and not seen.old else Act.FOUND, spam=False)
+    # Many people archive whatever we let through, so that corrects nothing.
+    close = seen.verdict.score > _CLOSE_FROM
+    if by_hand and (seen.came_from is not None or (seen.first_sight and close)):
+        return Meaning(Act.TIDIED, spam=False)
+    return Meaning(Act.UNCONFIRMED if close else Act.LEFT_STANDING, spam=False)
+
+
+def is_undone_by_deletion(vote: Vote, now: float) -> bool:
+    return not vote.spam and vote.act in _MERE_READING and now - vote.cast_at < SOON_SECONDS
+
+
+def updated_vote(old: Vote, new: Vote) -> Vote:
+    """An account's vote on a message, once it has done one more thing with it."""
+    if Act.DELETED in (old.act, new.act):
+        return new
+    if (old.spam, old.category) == (new.spam, new.category):
+        if worth(new).deliberate or new.act in _TAUGHT:
+            act = old.act if worth(old).deliberate and not worth(new).deliberate else new.act
+            return new._replace(act=act, cast_at=old.cast_at)
+        stronger = new if worth(new).rank > worth(old).rank else old
+        return stronger._replace(folder=old.folder if old.act in _TAUGHT else new.folder)
+    if worth(new).active:
+        return new
+    if worth(old).active:
+        return old
+    if old.folder == new.folder or old.spam == new.spam:  # the settings, or a category's folder, now say otherwise
+        return new
+    # A spammer's second copy changes nothing, but what is found on both sides is ham.
+    return new if new.act == old.act == Act.FOUND and not new.spam else old
+
+
+def decide(votes: Sequence[Vote]) -> Labelling:
+    """The administrator's word beats all that came before it, and gives way only to a later, deliberate act."""
+    contenders = list(votes)
+    if taught := next((vote for vote in votes if not vote.account and vote.act in _TAUGHT), None):
+        later = [vote for vote in votes if worth(vote).deliberate and vote.acted_at > taught.acted_at]
+        overruled = any(vote.spam != taught.spam or vote.category not in (None, taught.category) for vote in later)
+        contenders = later if overruled else [taught]
+    winner = min(contenders, key=_precedence)
+    deliberate = any(worth(vote).deliberate and vote.spam == winner.spam for vote in votes)
+    return Labelling(winner.spam, winner.category, winner.account, winner.folder, deliberate, worth(winner).state)
+
+
+def _precedence(vote: Vote) -> tuple[int, int, bool, float, str]:
+    return -worth(vote).rank, vote.spam, vote.category is None, vote.cast_at, vote.account
+
+
+class Defence(NamedTuple):
+    #: The ham that is to have the last word on the sender.
+    defended: list[bytes]
+    #: Votes that mean something else in the light of the dispute.
+    revised: list[Vote]
+
+
+def defend(votes: Sequence[Vote]) -> Defence:
+    """From the users' votes on one sender's mail: whoever wants that mail must go on getting it."""
+    by_account: dict[str, list[Vote]] = defaultdict(list)
+    for vote in sorted(votes, key=lambda vote: (vote.acted_at, vote.identity)):
+        if vote.act != Act.DELETED:
+            by_account[vote.account].append(vote)
+    wanted, junkers = [], {vote.account for vote in votes if vote.spam}
+    for account, own in by_account.items():
+        junked_at = max((vote.acted_at for vote in own if vote.spam and worth(vote).active), default=0.0)
+        ham = [vote for vote in own if not vote.spam and vote.acted_at > junked_at]
+        if len(ham) >= _KEEPS and junkers - {account}:
+            wanted += ham
+        elif junkers:
+            wanted += [vote for vote in ham if worth(vote).correction]
+    wanted.sort(key=lambda vote: (worth(vote).correction, vote.acted_at, vote.identity))
+    defended = wanted[-_DEFENDED:]
+    revised = [vote._replace(act=Act.KEPT) for vote in defended if not worth(vote).active and vote.act != Act.KEPT]
+    if any(worth(vote).correction for vote in wanted):  # we were wrong about this sender, so not only once
+        revised += [v._replace(act=Act.UNCONFIRMED) for v in votes if v.spam and v.act == Act.LEFT_STANDING]
+    return Defence([vote.identity for vote in defended], revised)
+
+
+def counts_personally(vote: Vote, site_disagrees: bool) -> bool:
+    """Whether a vote teaches its account's own model. Spam that was merely left among the ham does not."""
+    if worth(vote).state is State.DORMANT:
+        return False
+    return not site_disagrees or bool(vote.spam) or worth(vote).rank >= ACTS[Act.TAUGHT_IN_BULK].rank

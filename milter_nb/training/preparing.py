@@ -1,0 +1,90 @@
+"""A raw message, reduced to what a lesson needs."""
+
+import re
+from email.utils import mktime_tz, parsedate_tz
+from typing import NamedTuple
+
+from milter_nb import policy
+from milter_nb.errors import whereabouts
+from milter_nb.mail import forwards, headers
+from milter_nb.mail.addresses import sender_key
+from milter_nb.mail.extract import Reader
+from milter_nb.store.packing import pack_extract
+
+_RECEIVED = re.compile(rb"(?:\A|\n)Received:(?:[^;\n]|\n[ \t]){0,1000};\s*+([^\n]{0,20}(?:\n[ \t])?[^\n]{0,60})")
+
+
+class Prepared(NamedTuple):
+    identity: bytes
+    #: Its compressed extract.
+    packed: bytes
+    received: float | None
+    sender: int
+
+
+class Skipped(NamedTuple):
+    reason: str
+
+
+class Learnable(NamedTuple):
+    """One stored message, and what it teaches under either label."""
+
+    itself: Prepared
+    kind: forwards.Kind | None
+    originals: list[Prepared]
+
+    def lessons(self, *, spam: bool) -> list[Prepared]:
+        """A wrapper stands for its original. Somebody who calls a forward spam means what was forwarded."""
+        if self.originals and (spam or self.kind is forwards.Kind.WRAPPER):
+            return self.originals
+        return [self.itself]
+
+    @property
+    def identities(self) -> list[bytes]:
+        return [prepared.identity for prepared in (self.itself, *self.originals)]
+
+
+def prepare(reader: Reader, raw: bytes, received: float | None = None) -> Learnable | Skipped:
+    """Never raises: one odd message must not end a run."""
+    try:
+        fields, body = headers.split(raw)
+        itself = _prepare_one(reader, raw, fields, body, received)
+        if isinstance(itself, Skipped):
+            return itself
+        carrier = forwards.unwrap(raw, fields, body, from_outside=raw.find(policy.SCORED, 0, body) >= 0)
+        if carrier is None:
+            return Learnable(itself, None, [])
+        found = [_prepare_one(reader, inner, *headers.split(inner), itself.received) for inner in carrier.originals]
+        return Learnable(itself, carrier.kind, [one for one in found if isinstance(one, Prepared)])
+    except Exception as error:
+        return Skipped(f"unreadable: {whereabouts(error)}")
+
+
+def _prepare_one(
+    reader: Reader, raw: bytes, fields: headers.Fields, body: int, received: float | None
+) -> Prepared | Skipped:
+    if not raw or raw.isspace():
+        return Skipped("empty")
+    if not fields and b"\0" in raw[:1000]:
+        return Skipped("not mail")
+    extract = reader.extract(raw, (fields, body))
+    if extract.is_gtube:
+        return Skipped("the GTUBE test message")
+    return Prepared(
+        reader.identity(raw, (fields, body), extract.subject),
+        pack_extract(extract),
+        received or _received(raw, body, fields),
+        sender_key(extract.sender),
+    )
+
+
+def _received(raw: bytes, body: int, fields: headers.Fields) -> float | None:
+    """By the last server's clock if there is one; a spammer's own Date may say anything."""
+    stamp = _RECEIVED.search(raw, 0, body)
+    for text in (stamp[1] if stamp else b"", fields.get(b"date", b"")):
+        try:
+            if parts := parsedate_tz(text.decode("latin-1")):
+                return float(mktime_tz(parts))
+        except (ValueError, OverflowError):
+            pass
+    return None

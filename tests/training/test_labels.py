@@ -1,0 +1,146 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from milter_nb.policy import PastVerdict
+from milter_nb.sources.imap.folders import Role
+from milter_nb.store.lessons import State
+from milter_nb.store.votes import Vote
+from milter_nb.training import labels
+from milter_nb.training.labels import Act, Sighting, Silence
+
+JUNK, INBOX, OWN = Role
+SPAM, HAM = True, False
+PASSED, PASSED_NARROWLY = PastVerdict(False, -4.0), PastVerdict(False, 2.9)
+TAGGED, TAGGED_NARROWLY = PastVerdict(True, 14.0), PastVerdict(True, 7.5)
+
+
+def new(role, verdict=None, read=True, **facts):
+    return Sighting(role, read, verdict, first_sight=True, **facts)
+
+
+def moved(source, role, verdict=None, read=True, **facts):
+    return Sighting(role, read, verdict, came_from=source, **facts)
+
+
+def changed(role, verdict=None, read=True, **facts):
+    return Sighting(role, read, verdict, **facts)
+
+
+SIGHTINGS = {
+    "old mail in Junk": (new(JUNK, old=True, read=False), Act.FOUND, SPAM),
+    "old mail in INBOX": (new(INBOX, old=True), Act.FOUND, HAM),
+    "unread in an own folder": (new(OWN, read=False), Act.FOUND, HAM),
+    "unread in INBOX": (new(INBOX, PASSED, read=False), Silence.UNREAD),
+    "unscored and read": (changed(INBOX), Act.READ, HAM),
+    "passed and read": (changed(INBOX, PASSED), Act.LEFT_STANDING, HAM),
+    "passed narrowly and read": (changed(INBOX, PASSED_NARROWLY), Act.UNCONFIRMED, HAM),
+    "tagged and left": (new(JUNK, TAGGED, read=False), Act.LEFT_STANDING, SPAM),
+    "tagged narrowly and unseen": (new(JUNK, TAGGED_NARROWLY, read=False), Silence.CLOSE_CALL),
+    "tagged narrowly and looked at": (changed(JUNK, TAGGED_NARROWLY), Act.LEFT_STANDING, SPAM),
+    "tagged and opened in INBOX": (changed(INBOX, TAGGED), Silence.TAGGED),
+    "tagged, and first seen open in INBOX": (new(INBOX, TAGGED), Silence.TAGGED),
+    "tagged, and put in a folder by a rule": (new(OWN, TAGGED, read=False), Silence.TAGGED),
+    "rescued between two looks": (new(INBOX, TAGGED, junk_was_passed=True), Act.RESCUED, HAM),
+    "junked between two looks": (new(JUNK, PASSED), Act.JUNKED, SPAM),
+    "rescued to INBOX": (moved(JUNK, INBOX, TAGGED, read=False), Act.RESCUED, HAM),
+    "rescued to an own folder": (moved(JUNK, OWN, TAGGED, read=False), Act.RESCUED, HAM),
+    "junked": (moved(OWN, JUNK, PASSED, keyword=False), Act.JUNKED, SPAM),
+    "a whole folder junked": (moved(OWN, JUNK, in_bulk=True), Act.TIDIED, SPAM),
+    "filed": (moved(INBOX, OWN), Act.FILED, HAM),
+    "filed against our verdict": (moved(INBOX, OWN, TAGGED), Act.FILED, HAM),
+    "filed as we judged it": (moved(INBOX, OWN, PASSED_NARROWLY), Act.TIDIED, HAM),
+    "tagged mail archived with all else": (moved(INBOX, OWN, TAGGED, in_bulk=True), Silence.TAGGED),
+    "marked as junk": (changed(INBOX, keyword=True), Act.MARKED, SPAM),
+    "marked as not junk": (changed(JUNK, keyword=False), Act.MARKED, HAM),
+    "marked back": (changed(INBOX, keyword=False, earlier_keyword=True), Act.MARKED, HAM),
+    "Thunderbird's own NonJunk, in Junk": (new(JUNK, keyword=False), Act.FOUND, SPAM),
+    "Thunderbird's own NonJunk, on download": (changed(INBOX, TAGGED, read=False, keyword=False), Silence.TAGGED),
+    "a user's forward": (moved(INBOX, OWN, is_forward=True), Silence.FORWARD),
+    "a stranger's forward": (changed(INBOX, PASSED, is_forward=True), Act.LEFT_STANDING, HAM),
+}
+
+
+@pytest.mark.parametrize("name", SIGHTINGS)
+def test_what_a_sighting_means(name):
+    sighting, *meaning = SIGHTINGS[name]
+    assert labels.interpret(sighting) == (tuple(meaning) if meaning[1:] else meaning[0])
+
+
+def vote(account, act, spam, when=1.0, identity=b"m", folder=None):
+    return Vote(identity, account, folder or ("Junk" if spam else "INBOX"), spam, None, when, act, when, 7)
+
+
+DECISIONS = {
+    "a move beats reading": ([vote("ada", Act.READ, HAM), vote("bob", Act.JUNKED, SPAM)], SPAM, True),
+    "ham wins between two acts": ([vote("ada", Act.FILED, HAM), vote("bob", Act.JUNKED, SPAM, 2)], HAM, True),
+    "ham wins between two finds": ([vote("ada", Act.FOUND, HAM), vote("bob", Act.FOUND, SPAM)], HAM, False),
+    "a find beats our verdict": ([vote("ada", Act.LEFT_STANDING, HAM), vote("bob", Act.FOUND, SPAM)], SPAM, False),
+    "learn beats a later find": ([vote("", Act.TAUGHT_IN_BULK, SPAM), vote("ada", Act.READ, HAM, 2)], SPAM, False),
+    "learn beats an earlier act": ([vote("", Act.TAUGHT, SPAM, 2), vote("ada", Act.RESCUED, HAM)], SPAM, True),
+    "a later act beats learn": ([vote("", Act.TAUGHT, HAM), vote("ada", Act.JUNKED, SPAM, 2)], SPAM, True),
+    "later tidying does not": ([vote("", Act.TAUGHT, SPAM), vote("ada", Act.TIDIED, HAM, 2)], SPAM, True),
+    "learn agrees with an act": ([vote("", Act.TAUGHT_IN_BULK, HAM, 2), vote("ada", Act.RESCUED, HAM)], HAM, True),
+}
+
+
+@pytest.mark.parametrize("name", DECISIONS)
+def test_what_votes_come_to(name):
+    votes, spam, deliberate = DECISIONS[name]
+    assert (labels.decide(votes).spam, labels.decide(votes).deliberate) == (spam, deliberate)
+
+
+@pytest.mark.parametrize(
+    ("old", "later", "result"),
+    [
+        ((Act.READ, HAM), (Act.JUNKED, SPAM), (Act.JUNKED, SPAM)),
+        ((Act.RESCUED, HAM), (Act.TIDIED, HAM), (Act.RESCUED, HAM)),
+        ((Act.MARKED, HAM), (Act.FOUND, SPAM), (Act.MARKED, HAM)),
+        ((Act.FOUND, SPAM), (Act.READ, HAM), (Act.FOUND, SPAM)),
+        ((Act.DELETED, HAM), (Act.READ, HAM), (Act.READ, HAM)),
+        ((Act.TAUGHT, SPAM), (Act.TAUGHT_IN_BULK, SPAM), (Act.TAUGHT, SPAM)),
+    ],
+)
+def test_what_a_second_act_does_to_an_accounts_vote(old, later, result):
+    updated = labels.updated_vote(vote("ada", *old), vote("ada", *later, 2))
+    assert (updated.act, updated.spam) == result
+
+
+@pytest.mark.parametrize(
+    ("act", "days", "undone"),
+    [(Act.READ, 1, True), (Act.READ, 30, False), (Act.FILED, 1, False), (Act.FOUND, 1, False)],
+)
+def test_only_a_soon_deletion_undoes_and_only_reading(act, days, undone):
+    assert labels.is_undone_by_deletion(vote("ada", act, HAM), days * 86400) == undone
+
+
+VOTES = st.dictionaries(
+    st.sampled_from(["", "ada", "bob", "carol"]),
+    st.tuples(st.sampled_from(Act), st.booleans(), st.integers(1, 3)),
+    min_size=1,
+).map(lambda drawn: [vote(account, *rest) for account, rest in drawn.items()])
+
+
+@given(VOTES, st.randoms())
+def test_a_label_does_not_depend_on_the_order_of_the_votes_and_a_deliberate_one_counts(votes, chance):
+    label = labels.decide(votes)
+
+    assert labels.decide(chance.sample(votes, len(votes))) == label
+    if any(labels.worth(each).deliberate for each in votes):
+        assert label.state is State.COUNTS
+
+
+def test_whoever_keeps_a_senders_mail_is_defended_but_one_message_is_not_keeping():
+    junked = [vote("bob", Act.JUNKED, SPAM, identity=bytes([n])) for n in range(3)]
+    kept = [vote("ada", Act.UNCONFIRMED, HAM, identity=bytes([n])) for n in range(2)]
+
+    defence = labels.defend(junked + kept)
+
+    assert (defence.defended, {each.act for each in defence.revised}) == ([b"\0", b"\1"], {Act.KEPT})
+    assert labels.defend(junked + kept[:1]) == ([], [])
+
+
+def test_someone_who_has_come_to_junk_a_sender_no_longer_keeps_it():
+    read = [vote("ada", Act.READ, HAM, identity=bytes([n])) for n in range(5)]
+    junked = [vote(name, Act.JUNKED, SPAM, 2, b"last") for name in ("ada", "bob")]
+    assert labels.defend(read + junked) == ([], [])
