@@ -1,6 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
 PREFIX ?= /opt/milter-nb
+# pymilter is compiled from source, which is not valid in C23, the default from GCC 15 on.
+export CFLAGS := -O2 $(CFLAGS) -std=gnu17
 
 .PHONY: demo test lint bench install servers
 
@@ -26,7 +28,7 @@ bench: .venv/.tools servers
 install:
 	@[ "$$(id -u)" = 0 ] || { echo "Run this as root: sudo make install" >&2; exit 1; }
 	@scripts/packages build
-	umask 022 && /usr/bin/python3 -m venv $(PREFIX) && $(PREFIX)/bin/pip install -q ".[postgres]"
+	umask 022 && /usr/bin/python3 -m venv $(PREFIX) && $(PREFIX)/bin/pip install -q --upgrade --upgrade-strategy eager ".[postgres]"
 	ln -sf $(PREFIX)/bin/milter-nb /usr/local/bin/milter-nb
 	install -D -m 644 -t /etc/systemd/system systemd/*.service systemd/*.timer
 	install -D -m 644 systemd/sysusers.conf /etc/sysusers.d/milter-nb.conf

@@ -12,6 +12,7 @@ NAMES = (
     "padding",
     "options",
     "parsing",
+    "extremes",
     "speed",
     "latency",
     "scale",

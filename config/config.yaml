@@ -19,7 +19,7 @@ imap:
   #   user: ada
   #   password_file: /etc/milter-nb/secrets/ada
   #   spam_folders: [Junk]            # default: the folder that the server marks as Junk
-  #   ham_folders: [INBOX, Archive]   # default: INBOX, and the archive if there is one
+  #   ham_folders: [INBOX, Archive]   # default: INBOX and the user's own folders
 
 training:
   settle_time: 2d               # how long our own verdict must stand before it is learned

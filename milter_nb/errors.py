@@ -5,7 +5,7 @@ class MilterNBError(Exception):
     """Each line of the message names one cause and its fix."""
 
 
-def whereabouts(error: BaseException) -> str:
+def safe_summary(error: BaseException) -> str:
     """The kind of an unexpected error and where it arose. Its own text could quote mail."""
     trace, place = error.__traceback__, ""
     while trace:

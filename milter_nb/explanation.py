@@ -1,12 +1,13 @@
 """Why a message scores as it does, and whether it was learned."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from milter_nb.mail.extract import Extract
 from milter_nb.model import clues
+from milter_nb.model.compiled import Model
 from milter_nb.model.lesson import Lesson
-from milter_nb.policy import Decision
+from milter_nb.policy.verdict import Envelope, Reason, Verdict
 from milter_nb.scan import Scanner
 from milter_nb.store.database import Access, NoStoreError, StoreError
 from milter_nb.store.lessons import Lessons
@@ -14,70 +15,99 @@ from milter_nb.store.opening import connect
 from milter_nb.store.votes import Vote, Votes
 from milter_nb.training.preparing import Learnable, prepare
 
+_SHOWN = 12  # clues each way
+
+
+class Share(NamedTuple):
+    """Part of a score, in points."""
+
+    group: Literal["spam", "ham", "rest"]
+    text: str
+    weight: float
+    #: Where in the message it was read.
+    where: str = ""
+
+
+class ShownVote(NamedTuple):
+    label: str
+    when: float
+    account: str
+    folder: str
+    act: str
+
+
+class StoredAs(NamedTuple):
+    """What the store holds of the message, or of the one inside it."""
+
+    label: str | None = None
+    deliberate: bool = False
+    doubted: bool = False
+    votes: Sequence[ShownVote] = ()
+    store_problem: str | None = None
+
 
 class Explanation(NamedTuple):
-    decision: Decision
-    #: Ready for JSON. The weights of its "parts" add up to the score.
-    details: dict[str, Any]
+    verdict: Verdict
+    #: They add up to the score.
+    parts: list[Share]
+    stored: StoredAs
+
+    def as_json(self) -> dict[str, Any]:
+        stored = self.stored
+        return {
+            "parts": [part._asdict() for part in self.parts],
+            "learned": None if stored.store_problem else stored.label is not None,
+            "label": stored.label,
+            "deliberate": stored.deliberate,
+            "doubted": stored.doubted,
+            "lessons": [vote._asdict() for vote in stored.votes],
+        } | ({"store_problem": stored.store_problem} if stored.store_problem else {})
 
 
-def explain(scanner: Scanner, raw: bytes, recipients: Sequence[str], shown: int) -> Explanation:
-    extract = scanner.reader.extract(raw)
-    decision = scanner.judge([extract], [recipients])[0]
-    history = _history(scanner, raw)
-    return Explanation(decision, {"parts": _parts(scanner, extract, decision, shown)} | history)
+def explain(scanner: Scanner, raw: bytes, envelope: Envelope) -> Explanation:
+    reading = scanner.read(raw, envelope)
+    (verdict,) = scanner.judge([reading])
+    if verdict.reason not in (Reason.MODEL, Reason.UNTRAINED):
+        text = "the GTUBE test string" if verdict.reason is Reason.GTUBE else verdict.reason.value
+        parts = [Share("spam" if verdict.is_spam else "ham", text, verdict.score)]
+    else:
+        parts = _shares(scanner.models.site, reading.extract, verdict) if scanner.models.site else []
+    return Explanation(verdict, parts, _stored_as(scanner, raw))
 
 
-def _parts(scanner: Scanner, extract: Extract, decision: Decision, shown: int) -> list[dict[str, Any]]:
-    def part(group: str, text: str, weight: float, where: str = "") -> dict[str, Any]:
-        return {"group": group, "text": text, "where": where, "weight": weight}
-
-    model = scanner.model
-    if extract.is_gtube:
-        return [part("spam", "the GTUBE test string", decision.score)]
-    if model is None:
-        return []
+def _shares(model: Model, extract: Extract, verdict: Verdict) -> list[Share]:
     weights = clues.clues(model, extract)
     site = float(model.assess([extract]).log_odds[0])
     # The scale of points is not a straight line, so every clue gets the same points for its log-odds.
     baseline = model.points(0)
-    ratio = (model.points(site) - baseline) / site if site else 1.0
-    baseline += ratio * weights.pop(clues.BASELINE)
-    ranked = sorted(weights.items(), key=lambda item: -abs(item[1]))
-    parts = [
-        part(group, text, ratio * weight, where)
-        for group, sign in (("spam", 1), ("ham", -1))
-        for (where, text), weight in [item for item in ranked if sign * item[1] > 0][:shown]
-    ]
-    others = model.points(site) - baseline - sum(each["weight"] for each in parts)
-    parts.append(part("rest", f"{len(weights) - len(parts)} weaker words and phrases", others))
-    if decision.log_odds != site:
-        parts.append(part("rest", "the recipient's own lessons", decision.score - model.points(site)))
-    return [*parts, part("rest", "this site's baseline", baseline)]
+    rate = (model.points(site) - baseline) / site if site else 1.0
+    baseline += rate * weights.pop(clues.BASELINE)
+    strongest_first = sorted(weights, key=lambda clue: -abs(weights[clue]))
+    parts = [Share("spam", c.text, rate * weights[c], c.where) for c in strongest_first if weights[c] > 0][:_SHOWN]
+    parts += [Share("ham", c.text, rate * weights[c], c.where) for c in strongest_first if weights[c] < 0][:_SHOWN]
+    others = model.points(site) - baseline - sum(part.weight for part in parts)
+    parts.append(Share("rest", f"{len(weights) - len(parts)} weaker words and phrases", others))
+    if verdict.log_odds != site:
+        parts.append(Share("rest", "the recipient's own lessons", verdict.score - model.points(site)))
+    return [*parts, Share("rest", "this site's baseline", baseline)]
 
 
-def _history(scanner: Scanner, raw: bytes) -> dict[str, Any]:
-    """What the store holds of the message, or of the one inside it."""
-    history: dict[str, Any] = {"learned": False, "label": None, "deliberate": False, "doubted": False, "lessons": []}
+def _stored_as(scanner: Scanner, raw: bytes) -> StoredAs:
     message = prepare(scanner.reader, raw)
     identities = message.identities if isinstance(message, Learnable) else []
     try:
         with connect(scanner.settings, Access.READ) as database, database.transaction():
-            stored, votes = Lessons(database).find(identities), Votes(database).on(identities)
+            lessons, votes = Lessons(database).find(identities), Votes(database).on(identities)
             doubted = [taught.identity for taught in Lessons(database).taught(identities) if taught.doubted]
     except NoStoreError:
-        return history
+        return StoredAs()
     except StoreError as error:
-        return history | {"learned": None, "store_problem": str(error)}
-    identity = stored[0].identity if stored else next(iter(votes), b"")
-    history["lessons"] = [
-        {"label": _label(vote), "when": vote.cast_at, "account": vote.account, "folder": vote.folder, "act": vote.act}
-        for vote in votes.get(identity, ())
-    ]
-    if stored:
-        history |= {"learned": True, "label": _label(stored[0]), "deliberate": bool(stored[0].deliberate)}
-        history["doubted"] = identity in doubted
-    return history
+        return StoredAs(store_problem=str(error))
+    identity = lessons[0].identity if lessons else next(iter(votes), b"")
+    shown = [ShownVote(_label(v), v.cast_at, v.account, v.folder, v.act) for v in votes.get(identity, ())]
+    if not lessons:
+        return StoredAs(votes=shown)
+    return StoredAs(_label(lessons[0]), bool(lessons[0].deliberate), identity in doubted, shown)
 
 
 def _label(labelled: Vote | Lesson) -> str:

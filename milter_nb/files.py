@@ -14,7 +14,7 @@ def make_folder(folder: Path, mode: int) -> None:
     with suppress(FileExistsError):
         folder.mkdir(mode)
         descriptor = os.open(folder, os.O_RDONLY | os.O_NOFOLLOW)
-        _adopt(descriptor, folder.parent)
+        _give_to_owner_of(descriptor, folder.parent)
         os.close(descriptor)
 
 
@@ -22,7 +22,7 @@ def touch(file: Path) -> None:
     """Make an empty private file if there is none."""
     with suppress(FileExistsError):
         descriptor = os.open(file, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
-        _adopt(descriptor, file.parent)
+        _give_to_owner_of(descriptor, file.parent)
         os.close(descriptor)
 
 
@@ -37,7 +37,7 @@ def replacing(file: Path, mode: int, *, state: bool = False) -> Iterator[BinaryI
     try:
         with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as stream:
             if state:
-                _adopt(stream.fileno(), file.parent)
+                _give_to_owner_of(stream.fileno(), file.parent)
             os.fchmod(stream.fileno(), mode)
             yield stream
             stream.flush()
@@ -47,7 +47,19 @@ def replacing(file: Path, mode: int, *, state: bool = False) -> Iterator[BinaryI
         draft.unlink(missing_ok=True)
 
 
-def _adopt(descriptor: int, folder: Path) -> None:
+def remove_abandoned_drafts(folder: Path) -> None:
+    """Those of writers that were killed."""
+    for draft in folder.glob(".*.new"):
+        try:
+            writer = int(draft.stem.rpartition(".")[2])
+            os.kill(writer, 0)  # signal 0 only asks; the units hide other users in /proc
+        except ProcessLookupError:
+            draft.unlink(missing_ok=True)
+        except (PermissionError, ValueError):
+            pass
+
+
+def _give_to_owner_of(descriptor: int, folder: Path) -> None:
     if os.geteuid() == 0:
         owner = folder.stat()
         os.fchown(descriptor, owner.st_uid, owner.st_gid)

@@ -5,7 +5,8 @@ from typing import Any
 
 from milter_nb.config.settings import Settings
 from milter_nb.model.recipe import Facts
-from milter_nb.store import model_file, runs
+from milter_nb.modelfile import folder
+from milter_nb.store import runs
 from milter_nb.store.database import Access, Database, NoStoreError, StoreError
 from milter_nb.store.lessons import Counted, Lessons
 from milter_nb.store.opening import connect
@@ -56,10 +57,10 @@ class Status:
 
 
 def gather(settings: Settings) -> Status:
-    facts = model_file.installed(settings.state_dir)
+    facts, trouble = folder.installed(settings.state_dir)
     status, model_problems = Status(settings.model.min_lessons), []
-    if isinstance(facts, str):
-        model_problems.append(facts)
+    if facts is None:
+        model_problems.append(trouble)
     else:
         status.model, status.lessons = facts, Counted(spam=facts.spam, ham=facts.ham)
     try:
@@ -68,7 +69,7 @@ def gather(settings: Settings) -> Status:
         if status.lessons.total:
             status.problems += [f"{problem}; {_REBUILD}" for problem in model_problems]
     except NoStoreError as error:
-        if model_file.site_path(settings.state_dir).exists():
+        if folder.site_path(settings.state_dir).exists():
             status.problems += [str(error), *model_problems]
     except StoreError as error:
         status.problems.append(str(error))

@@ -143,3 +143,12 @@ def test_every_command_and_option_is_documented():
     options = {flag for command in commands.values() for flag in command._option_string_actions} - {"-h"}
 
     assert [name for name in (*commands, *options) if name not in page] == []
+
+
+def test_the_systems_settings_never_lead_to_a_private_store(tmp_path, monkeypatch):
+    monkeypatch.setattr(load, "SYSTEM_FILE", tmp_path / "config.yaml")
+    monkeypatch.setattr(load, "SYSTEM_STATE", tmp_path / "out of reach")
+    monkeypatch.setattr(load.os, "geteuid", lambda: 1000)
+
+    assert load.parse(b"", load.SYSTEM_FILE).state_dir == load.SYSTEM_STATE
+    assert load.parse(b"", tmp_path / "own.yaml").state_dir != load.SYSTEM_STATE

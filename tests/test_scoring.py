@@ -113,7 +113,9 @@ def test_a_category_is_named_and_counts_for_its_side(new_site):
     assert [(row["category"], row["verdict"]) for row in rows] == [("gazette", "ham"), ("ham", "ham"), ("spam", "spam")]
 
     site.configure(categories={"gazette": {"counts_as": "spam"}})
-    assert (site.verdict(newsletter(99)), site.lessons) == ("spam", {"spam": 90, "ham": 60})
+    assert site.verdict(newsletter(99)) == "spam"
+    site.run("learn")
+    assert site.lessons == {"spam": 90, "ham": 60}
 
 
 def test_one_persons_newsletter_is_anothers_spam(new_site):

@@ -8,13 +8,13 @@ from typing import Any, NoReturn
 _PATHS = "a message file, an mbox, a Maildir, a folder of message files, or - for standard input"
 
 
-class _Parser(argparse.ArgumentParser):
+class _OneLineErrors(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         self.exit(2, f"milter-nb: {message}; see `{self.prog} --help`\n")
 
 
 def parser() -> argparse.ArgumentParser:
-    top = _Parser(prog="milter-nb", description="A naive Bayes spam filter for Postfix and Sendmail.")
+    top = _OneLineErrors(prog="milter-nb", description="A naive Bayes spam filter for Postfix and Sendmail.")
     top.add_argument("--config", metavar="FILE", help="default: $MILTER_NB_CONFIG, else /etc/milter-nb/config.yaml")
     top.add_argument("--version", action="store_true", help="show the version")
     commands = top.add_subparsers(dest="command", metavar="COMMAND")
@@ -28,7 +28,7 @@ def parser() -> argparse.ArgumentParser:
         return found
 
     command("serve", "operating", "run the milter in the foreground")
-    _learning(command)
+    _training(command)
     _scoring(command)
     command("status", "operating", "show the state of the model and of training", json=True)
     _measuring(command)
@@ -39,11 +39,11 @@ def parser() -> argparse.ArgumentParser:
     return top
 
 
-def _learning(command: Any) -> None:
+def _training(command: Any) -> None:
     train = command("train", "training", "learn from the configured IMAP folders")
     train.add_argument("--watch", action="store_true", help="keep running, and learn as people sort")
     learn = command("learn", "training", "learn from local mail")
-    _piles(learn)
+    _labelled_paths(learn)
     learn.add_argument("--account", metavar="NAME", type=str.lower, default="", help="as this account's own lessons")
     forget = command("forget", "training", "remove the lessons that meet all the conditions given")
     forget.add_argument("paths", nargs="*", metavar="PATH", help=f"these messages: {_PATHS}")
@@ -81,10 +81,10 @@ def _measuring(command: Any) -> None:
         each.add_argument(
             "--folds", metavar="K", type=_folds, help="cross-validate, instead of replaying in time order"
         )
-        _piles(each)
+        _labelled_paths(each)
 
 
-def _piles(command: argparse.ArgumentParser) -> None:
+def _labelled_paths(command: argparse.ArgumentParser) -> None:
     for side in ("spam", "ham"):
         command.add_argument(f"--{side}", metavar="PATH", nargs="+", action="extend", default=[], help=_PATHS)
     command.add_argument(

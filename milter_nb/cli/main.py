@@ -10,7 +10,7 @@ from importlib import import_module
 from typing import NoReturn
 
 from milter_nb.cli import arguments
-from milter_nb.errors import MilterNBError, printable, whereabouts
+from milter_nb.errors import MilterNBError, printable, safe_summary
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -40,7 +40,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     except OSError as error:
         problems = [f"{error.filename or 'cannot go on'}: {error.strerror}; put that right, and run this again"]
     except Exception as error:
-        problems = [f"unexpected {whereabouts(error)}; please report it"]
+        problems = [f"unexpected {safe_summary(error)}; please report it"]
     for problem in problems:
         print(f"milter-nb: {printable(problem)}", file=sys.stderr)
     return 1

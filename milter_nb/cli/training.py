@@ -1,7 +1,7 @@
 """learn, train and forget."""
 
-import os
 import signal
+import sys
 from argparse import Namespace
 
 from milter_nb import status
@@ -31,8 +31,8 @@ def train(options: Namespace, settings: Settings) -> int:
 
     if options.watch:
         output.start_logging()
-        signal.signal(signal.SIGTERM, lambda *_: os._exit(0))  # whatever is under way, the next run finishes it
-        watch.Watcher(settings).run()
+        signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))  # whatever is under way, the next run finishes it
+        watch.watch(settings, options.config)
     outcome = trainer.train(settings, output.progress)
     print(outcome.tally)
     for problem in outcome.warnings + outcome.failures:

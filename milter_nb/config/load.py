@@ -41,10 +41,10 @@ def load(file: Path | None) -> Settings:
 
 
 def parse(content: bytes, file: Path) -> Settings:
-    reader = _Reader(file)
-    settings: Settings = reader.section(Settings, compose(content, file), "", {"state_dir": _default_state()})
-    if reader.problems:
-        raise MilterNBError("\n".join(reader.problems))
+    parser = _Parser(file)
+    settings: Settings = parser.section(Settings, compose(content, file), "", {"state_dir": _default_state(file)})
+    if parser.problems:
+        raise MilterNBError("\n".join(parser.problems))
     return settings
 
 
@@ -67,8 +67,12 @@ def compose(content: bytes | str, file: Path) -> yaml.Node | None:
     return node
 
 
-def _default_state() -> Path:
-    if os.geteuid() == 0 or os.access(SYSTEM_STATE, os.R_OK):
+def _default_state(file: Path) -> Path:
+    """The system's settings go with the system's state, even for a user who then may not use it.
+
+    Otherwise `learn` would report success into a private store that no daemon reads.
+    """
+    if os.geteuid() == 0 or os.access(SYSTEM_STATE, os.R_OK) or file.resolve() == SYSTEM_FILE.resolve():
         return SYSTEM_STATE
     return Path(os.environ.get("XDG_DATA_HOME") or os.path.expanduser("~/.local/share"), "milter-nb")
 
@@ -77,7 +81,7 @@ def _is_null(node: yaml.Node | None) -> bool:
     return node is None or node.tag == "tag:yaml.org,2002:null"
 
 
-class _Reader:
+class _Parser:
     def __init__(self, file: Path) -> None:
         self.file = file
         self.problems: list[str] = []

@@ -24,8 +24,12 @@ class Address(NamedTuple):
     host: str
     port: int = 0
 
+    @property
+    def is_unix(self) -> bool:
+        return not self.port
+
     def __str__(self) -> str:
-        if not self.port:
+        if self.is_unix:
             return f"unix:{self.host}"
         return f"inet:[{self.host}]:{self.port}" if ":" in self.host else f"inet:{self.host}:{self.port}"
 

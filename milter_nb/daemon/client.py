@@ -28,24 +28,24 @@ class Answer(NamedTuple):
 
 
 def dial(address: Address, timeout: float) -> socket.socket:
-    if address.port:
+    if not address.is_unix:
         return socket.create_connection(address, timeout)
-    link = socket.socket(socket.AF_UNIX)
+    connection = socket.socket(socket.AF_UNIX)
     try:
-        link.settimeout(timeout)
-        link.connect(address.host)
+        connection.settimeout(timeout)
+        connection.connect(address.host)
     except OSError:
-        link.close()
+        connection.close()
         raise
-    return link
+    return connection
 
 
 class Client:
     """One SMTP session's worth of milter traffic. Any failure is an OSError."""
 
     def __init__(self, address: Address, peer: str = "192.0.2.1", port: int = 40000, timeout: float = 30) -> None:
-        self._link = dial(address, timeout)
-        self._replies = self._link.makefile("rb")
+        self._socket = dial(address, timeout)
+        self._replies = self._socket.makefile("rb")
         self._edits: list[tuple[bytes, bytes]] = []
         self._unsent = [_frame(b"O", _OFFERED)]
         self._options = struct.unpack_from("!III", self._exchange()[1])[2]
@@ -97,7 +97,7 @@ class Client:
 
     def __exit__(self, *_: object) -> None:
         self._unsent.append(_frame(b"Q"))
-        with suppress(OSError), self._link, self._replies:
+        with suppress(OSError), self._socket, self._replies:
             self._flush()
 
     def _event(self, event: bytes, data: bytes = b"", macros: bytes = b"") -> tuple[bytes, bytes]:
@@ -114,7 +114,7 @@ class Client:
     def _flush(self) -> None:
         if self._unsent:
             unsent, self._unsent = self._unsent, []
-            self._link.sendall(b"".join(unsent))
+            self._socket.sendall(b"".join(unsent))
 
     def _exchange(self) -> tuple[bytes, bytes]:
         self._flush()

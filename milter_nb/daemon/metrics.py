@@ -11,14 +11,14 @@ from prometheus_client.registry import Collector
 
 from milter_nb.config.settings import Settings
 from milter_nb.config.values import Address
-from milter_nb.daemon.board import BUCKETS, Board
+from milter_nb.daemon.counters import BUCKETS, Counters
 from milter_nb.errors import MilterNBError
-from milter_nb.store import model_file
+from milter_nb.modelfile import folder
 
 
-def serve(settings: Settings, address: Address, board: Board) -> None:
+def serve(settings: Settings, address: Address, counters: Counters) -> None:
     registry = CollectorRegistry()
-    registry.register(_Collector(settings, board))
+    registry.register(_Collector(settings, counters))
     try:
         start_http_server(address.port, address.host, registry)
     except OSError as error:
@@ -27,22 +27,21 @@ def serve(settings: Settings, address: Address, board: Board) -> None:
 
 
 class _Collector(Collector):
-    def __init__(self, settings: Settings, board: Board) -> None:
-        self.settings, self.board = settings, board
+    def __init__(self, settings: Settings, counters: Counters) -> None:
+        self.settings, self.counters = settings, counters
 
     def collect(self) -> Iterator[Metric]:
-        outcomes = self.board.outcomes()
+        outcomes = self.counters.outcomes()
         yield CounterMetricFamily("milter_nb_errors", "Messages passed because the scan failed", outcomes.pop("error"))
         verdicts = CounterMetricFamily("milter_nb_messages", "Messages by verdict", labels=["verdict"])
         for name, count in outcomes.items():
             verdicts.add_metric([name], count)
         yield verdicts
-        counts, seconds = self.board.times()
+        counts, seconds = self.counters.times()
         bounds = [str(bound).replace("inf", "+Inf") for bound in BUCKETS]
         buckets = list(zip(bounds, accumulate(counts), strict=True))
         yield HistogramMetricFamily("milter_nb_scan_seconds", "From end of message to answer", buckets, seconds)
-        yield CounterMetricFamily("milter_nb_worker_restarts", "Workers replaced", self.board.restarts())
-        facts = model_file.installed(self.settings.state_dir)
-        if not isinstance(facts, str):
+        yield CounterMetricFamily("milter_nb_worker_restarts", "Workers replaced", self.counters.restarts())
+        if facts := folder.installed(self.settings.state_dir).facts:
             yield GaugeMetricFamily("milter_nb_model_age_seconds", "Since it was published", time.time() - facts.built)
             yield CounterMetricFamily("milter_nb_corrections", "Verdicts and labels overturned", facts.corrections)

@@ -5,6 +5,7 @@ This process has no threads, so that it can fork at any time.
 
 import logging
 import os
+import queue
 import signal
 import socket
 import threading
@@ -16,17 +17,21 @@ from pathlib import Path
 
 from milter_nb.config import load
 from milter_nb.config.settings import Settings
-from milter_nb.daemon import listener
-from milter_nb.daemon.board import Board
+from milter_nb.daemon import listening
 from milter_nb.daemon.children import Child
+from milter_nb.daemon.counters import Counters
 from milter_nb.daemon.worker import DRAIN_SECONDS, SCAN_SECONDS, Worker
 from milter_nb.errors import MilterNBError, printable
+from milter_nb.modelfile import folder
+from milter_nb.store import sqlite
 
 log = logging.getLogger(__name__)
 
 _STUCK_SECONDS = SCAN_SECONDS + 1
-_SIGNALS = {signal.SIGHUP, signal.SIGTERM, signal.SIGINT, signal.SIGCHLD}
+_STOP_SIGNALS = {signal.SIGTERM, signal.SIGINT}
+_SIGNALS = {signal.SIGHUP, signal.SIGCHLD, *_STOP_SIGNALS}
 _NEED_RESTART = ("socket", "socket_mode", "socket_group", "workers")
+_RETRY_SECONDS = 60  # after a helper has failed, so that it does not flood the log
 
 
 class Supervisor:
@@ -34,42 +39,61 @@ class Supervisor:
         self.settings, self.file = settings, file
         self.cores = sorted(os.sched_getaffinity(0))
         count = settings.milter.workers or len(self.cores)
-        self.board = Board(count)
+        self.counters = Counters(count)
         self.workers = [Child(f"worker {number}", partial(self._work, number)) for number in range(count)]
-        self.keeper = Child("the model's keeper", partial(self._assist, self._keep))
-        self.exporter = Child("the metrics server", partial(self._assist, self._export))
+        self.follower = Child("fetching models", partial(self._help, self._follow_store))
+        self.exporter = Child("the metrics server", partial(self._help, self._export))
+        self.rebuilder = Child("rebuilding the model", partial(self._help, self._rebuild))
+        self.helpers = [self.follower, self.exporter, self.rebuilder]
+        #: By helper, when it may next be tried after a failure.
+        self.retry_at: dict[Child, float] = {}
+        self.settings_are_new = True
         signal.pthread_sigmask(signal.SIG_BLOCK, _SIGNALS)
-        self.door = listener.open_socket(settings.milter)
+        self.listener = listening.open_socket(settings.milter)
 
     def run(self) -> None:
-        self._tend()
+        self._check_children()
         log.info("listening on %s with %d workers", printable(str(self.settings.milter.socket)), len(self.workers))
         _notify("READY=1")
-        while not (caught := signal.sigtimedwait(_SIGNALS, 1)) or caught.si_signo in (
-            signal.SIGHUP,
-            signal.SIGCHLD,
-        ):
+        while True:
+            caught = signal.sigtimedwait(_SIGNALS, 1)
+            if caught and caught.si_signo in _STOP_SIGNALS:
+                break
             if caught and caught.si_signo == signal.SIGHUP:
                 self._reload()
-            self._tend()
+            self._check_children()
             _notify("WATCHDOG=1")
         self._stop()
 
-    def _tend(self) -> None:
+    def _check_children(self) -> None:
         for number, worker in enumerate(self.workers):
             if (code := worker.reap()) is not None:
                 log.error("%s ended (%d) and is being replaced", worker.name, code)
-                self.board.count_restart(number)
-            elif worker.pid and self.board.silence(number) > _STUCK_SECONDS:
+                self.counters.count_restart(number)
+            elif worker.pid and self.counters.silence(number) > _STUCK_SECONDS:
                 log.error("%s is stuck", worker.name)
                 worker.kill()
             if worker.may_start:
-                self.board.beat(number)
+                self.counters.beat(number)
                 worker.start()
-        for helper in (self.keeper, self.exporter):
-            helper.reap()
-            if helper.may_start and (helper is self.keeper or self.settings.metrics.listen):
+        for helper in self.helpers:
+            if helper.reap():
+                self.retry_at[helper] = time.monotonic() + _RETRY_SECONDS
+            if helper.may_start and time.monotonic() > self.retry_at.get(helper, 0) and self._needs(helper):
                 helper.start()
+
+    def _needs(self, helper: Child) -> bool:
+        if helper is self.follower:
+            return bool(self.settings.store.url)
+        if helper is self.exporter:
+            return bool(self.settings.metrics.listen)
+        # Under the shipped units the daemon cannot reach the store, and the trainer rebuilds the model.
+        if self.settings.store.url or not os.access(sqlite.path_in(self.settings.state_dir), os.W_OK):
+            return False
+        facts = folder.installed(self.settings.state_dir).facts
+        # Later on, a model with other settings means that ours are the ones out of date.
+        may_replace, self.settings_are_new = self.settings_are_new, False
+        return facts is None or (may_replace and facts.recipe != self.settings.recipe)
 
     def _reload(self) -> None:
         _notify(f"RELOADING=1\nMONOTONIC_USEC={time.monotonic_ns() // 1000}")
@@ -84,21 +108,22 @@ class Supervisor:
                     log.warning("milter.%s changes at the next restart", name)
             fixed = {name: getattr(self.settings.milter, name) for name in _NEED_RESTART}
             self.settings = settings._replace(milter=settings.milter._replace(**fixed))
-            for child in (*self.workers, self.keeper, self.exporter):
-                child.order(self.settings)
+            for child in (*self.workers, *self.helpers):
+                child.reload(self.settings)
+            self.settings_are_new, self.retry_at = True, {}
             log.info("reloaded the settings")
         _notify("READY=1")
 
     def _stop(self) -> None:
         _notify("STOPPING=1")
         log.info("stopping, once the messages in flight are answered")
-        if not self.settings.milter.socket.port:
+        if self.settings.milter.socket.is_unix:
             with suppress(OSError):
                 os.unlink(self.settings.milter.socket.host)
-        self.door.close()
-        children = [*self.workers, self.keeper, self.exporter]
+        self.listener.close()
+        children = [*self.workers, *self.helpers]
         for child in children:
-            child.dismiss()
+            child.ask_to_stop()
         deadline = time.monotonic() + DRAIN_SECONDS + 2
         while any(child.pid for child in children):
             signal.sigtimedwait([signal.SIGCHLD], 0.1)
@@ -106,40 +131,47 @@ class Supervisor:
                 if child.reap() is None and time.monotonic() > deadline:
                     child.kill()
 
-    def _work(self, number: int, orders: Iterator[Settings]) -> None:
+    def _work(self, number: int, reloads: Iterator[Settings]) -> None:
         with suppress(OSError):  # a sandbox may forbid these, which only costs speed
             # A worker's threads take turns at one lock, and on one core they do so far more cheaply.
             if len(self.workers) >= len(self.cores):
                 os.sched_setaffinity(0, {self.cores[number % len(self.cores)]})
             # And a thread that wakes should not push aside the one that holds that lock.
             os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
-        Worker(number, self.settings, self.board, self.door).run(orders)
+        Worker(number, self.settings, self.counters, self.listener).run(reloads)
 
-    def _assist(self, job: Callable[[], object], orders: Iterator[Settings]) -> None:
-        """Run `job` until the next order; the supervisor then starts it afresh."""
+    def _help(self, job: Callable[[], object], reloads: Iterator[Settings]) -> None:
+        """Run `job` until the next reload; the supervisor then starts it afresh."""
+        self.listener.close()
+        ended: queue.SimpleQueue[BaseException | None] = queue.SimpleQueue()
 
-        def end() -> None:
-            next(orders, None)
-            os._exit(0)
+        def run(task: Callable[[], object]) -> None:
+            try:
+                task()
+                ended.put(None)
+            except BaseException as error:
+                ended.put(error)
 
-        self.door.close()
-        threading.Thread(target=end, daemon=True).start()
-        try:
-            job()
-        except MilterNBError as error:
-            log.error("%s", printable(str(error)))
-            threading.Event().wait()
+        for task in (job, lambda: next(reloads, None)):
+            threading.Thread(target=run, args=[task], daemon=True).start()
+        if error := ended.get():
+            raise error
 
-    def _keep(self) -> None:
-        from milter_nb.daemon import keeper
+    def _follow_store(self) -> None:
+        from milter_nb.training import upkeep  # each helper imports its own, so that the workers stay small
 
-        keeper.keep(self.settings)
+        upkeep.follow(self.settings)
+
+    def _rebuild(self) -> None:
+        from milter_nb.training import upkeep
+
+        upkeep.rebuild(self.settings)
 
     def _export(self) -> None:
         from milter_nb.daemon import metrics
 
         if address := self.settings.metrics.listen:
-            metrics.serve(self.settings, address, self.board)
+            metrics.serve(self.settings, address, self.counters)
 
 
 def _notify(state: str) -> None:
@@ -147,6 +179,6 @@ def _notify(state: str) -> None:
     if path := os.environ.get("NOTIFY_SOCKET"):
         with (
             suppress(OSError),
-            socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM | socket.SOCK_NONBLOCK) as line,
+            socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM | socket.SOCK_NONBLOCK) as systemd,
         ):
-            line.sendto(state.encode(), "\0" + path[1:] if path.startswith("@") else path)
+            systemd.sendto(state.encode(), "\0" + path[1:] if path.startswith("@") else path)

@@ -1,6 +1,5 @@
 """One worker process: libmilter's threads collect messages, and its main thread scans them."""
 
-import gc
 import logging
 import os
 import queue
@@ -10,118 +9,158 @@ import time
 from collections.abc import Iterator
 from contextlib import suppress
 
-from milter_nb.config.settings import Milter, Settings
-from milter_nb.daemon import callbacks, listener
-from milter_nb.daemon.board import Board
-from milter_nb.daemon.session import Message
-from milter_nb.errors import whereabouts
+from milter_nb.config.settings import Settings
+from milter_nb.daemon import callbacks, sockets
+from milter_nb.daemon.counters import Counters
+from milter_nb.daemon.memory import MemoryCap
+from milter_nb.daemon.session import Message, Session
+from milter_nb.errors import printable, safe_summary
 from milter_nb.mail.features import BATCH
-from milter_nb.policy import Decision
+from milter_nb.modelfile.live import LiveModels
+from milter_nb.policy import deciding, marking
+from milter_nb.policy.marking import Edits
+from milter_nb.policy.verdict import Action, Envelope, Verdict
 from milter_nb.scan import Scanner
 
 log = logging.getLogger(__name__)
 
 #: Under Sendmail's default patience of 10 s. A message that waits longer passes unscored.
 SCAN_SECONDS = 9.0
+#: How long a worker that is told to stop waits for its messages; under the unit's TimeoutStopSec.
 DRAIN_SECONDS = 25.0
 _QUIET_SECONDS = 0.5  # an open session may have sent a message that libmilter has yet to read
-_BATCH_BYTES = 1 << 20
+_BATCH_BYTES = 1 << 20  # so that small messages do not wait for large ones
+_TIMED_OUT = deciding.on_error("timed out")
+
+
+class _Job:
+    """A message on its way to the scanning thread, and its verdict on the way back."""
+
+    __slots__ = ("done", "envelope", "message", "verdict")
+
+    def __init__(self, message: Message, envelope: Envelope) -> None:
+        self.message, self.envelope, self.verdict = message, envelope, _TIMED_OUT
+        #: The scanning thread releases it. A lock is several times cheaper than an Event.
+        self.done = threading.Lock()
+        self.done.acquire()
 
 
 class Worker:
-    def __init__(self, number: int, settings: Settings, board: Board, door: socket.socket) -> None:
-        self.number, self.board, self.door = number, board, door
-        self.scanner = Scanner(settings)
-        self.waiting: queue.SimpleQueue[Message] = queue.SimpleQueue()
-        self._announce()
+    def __init__(self, number: int, settings: Settings, counters: Counters, listener: socket.socket) -> None:
+        self.number, self.settings, self.counters, self.listener = number, settings, counters, listener
+        self.live = LiveModels(settings.state_dir)
+        self.scanner = Scanner(settings, self.live.current)
+        self.jobs: queue.SimpleQueue[_Job | None] = queue.SimpleQueue()
+        self.memory = MemoryCap()
+        self.drained = False
+        self._log_model()
 
-    @property
-    def milter(self) -> Milter:
-        return self.scanner.settings.milter
-
-    def run(self, orders: Iterator[Settings]) -> None:
-        """Serve until `orders` ends and the messages in flight are answered."""
-        gc.freeze()
+    def run(self, reloads: Iterator[Settings]) -> None:
+        """Serve until `reloads` ends and the messages in flight are answered."""
         libmilter = threading.Thread(target=callbacks.serve, args=[self], daemon=True)
         libmilter.start()
-        threading.Thread(target=self._obey, args=[orders], daemon=True).start()
-        while libmilter.is_alive():
-            self.board.beat(self.number)
+        threading.Thread(target=self._follow, args=[reloads], daemon=True).start()
+        while libmilter.is_alive() and not self.drained:
+            self.counters.beat(self.number)
             batch = self._next_batch()
-            scanner = self.scanner
-            if scanner.refresh():
-                self._announce()
+            self._refresh()
             if batch:
-                _scan_all(scanner, batch)
+                _scan(self.scanner, batch)
 
-    def scan(self, message: Message, blocked: str | None) -> Decision | str:
-        if blocked:
-            return self.scanner.certain(blocked, message.recipients)
-        if not message.failure:
-            message.done.acquire()
-            self.waiting.put(message)
-            message.done.acquire(timeout=SCAN_SECONDS)
-        outcome = message.failure or message.outcome
-        return f"error: {outcome}" if isinstance(outcome, str) else outcome
+    def sessions_rose_to(self, count: int) -> None:
+        self.memory.allow_for(count)
 
-    def count(self, outcome: str, seconds: float) -> None:
-        self.board.count(self.number, outcome, seconds)
+    def answer(self, session: Session, queue_id: str) -> Edits:
+        """Called on a libmilter thread, at the end of a message."""
+        began, message, settings = time.perf_counter(), session.message, self.settings
+        try:
+            envelope = session.envelope()
+            verdict = deciding.by_envelope(envelope, settings) or self._wait_for_scan(_Job(message, envelope))
+            edits = marking.edits(verdict, message.forged, message.subject or b"", settings.milter)
+        except Exception as error:
+            verdict = deciding.on_error(safe_summary(error))
+            edits = marking.edits(verdict, message.forged, b"", settings.milter)
+        seconds = time.perf_counter() - began
+        self.counters.count(self.number, verdict, seconds)
+        _log_verdict(queue_id, verdict, seconds)
+        return edits
 
-    def _next_batch(self) -> list[Message]:
-        """Whatever is waiting: a batch costs less a message, and nobody waits for one to fill."""
+    def _wait_for_scan(self, job: _Job) -> Verdict:
+        self.jobs.put(job)
+        job.done.acquire(timeout=SCAN_SECONDS)
+        return job.verdict
+
+    def _next_batch(self) -> list[_Job]:
+        """Whatever is waiting: a batch costs less for each message, and nobody waits for one to fill."""
         batch, size = [], 0
         with suppress(queue.Empty):
-            batch.append(self.waiting.get(timeout=1))
-            if callbacks.load()[0] > 1 + self.waiting.qsize():
+            job = self.jobs.get(timeout=1)
+            if callbacks.open_sessions() > 1 + self.jobs.qsize():
                 os.sched_yield()  # sessions with input in hand get to the end of their messages
-            while len(batch) < BATCH and (size := size + batch[-1].size) < _BATCH_BYTES and not self.waiting.empty():
-                batch.append(self.waiting.get_nowait())
+            while job:
+                batch.append(job)
+                size += job.message.size
+                job = self.jobs.get_nowait() if len(batch) < BATCH and size < _BATCH_BYTES else None
         return batch
 
-    def _announce(self) -> None:
-        scanner = self.scanner
-        if self.number == 0 and scanner.trouble:
-            rest = "the one in memory stays in use" if scanner.model else "mail passes unscored"
-            log.warning("%s, so %s; run `milter-nb status`", scanner.trouble, rest)
-        elif self.number == 0 and scanner.model:
-            facts = scanner.model.facts
+    def _refresh(self) -> None:
+        """Take up new settings, and a new model."""
+        settings = self.settings
+        moved = settings.state_dir != self.live.state_dir
+        if moved:
+            self.live = LiveModels(settings.state_dir)
+        if self.live.refresh() or moved:
+            self._log_model()
+        if settings is not self.scanner.settings or self.live.current is not self.scanner.models:
+            self.scanner = Scanner(settings, self.live.current)
+
+    def _log_model(self) -> None:
+        models = self.live.current
+        if self.number != 0:  # one worker speaks for all
+            return
+        if models.trouble:
+            rest = "the one in memory stays in use" if models.site else "mail passes unscored"
+            log.warning("%s, so %s; run `milter-nb status`", models.trouble, rest)
+        elif models.site:
+            facts = models.site.facts
             log.info("using model %s, of %d spam and %d ham", facts.id, facts.spam, facts.ham)
 
-    def _obey(self, orders: Iterator[Settings]) -> None:
-        for settings in orders:
-            scanner = Scanner(settings)
-            scanner.model = scanner.model or self.scanner.model
-            self.scanner = scanner
-        listener.stop_accepting(self.door)
-        began = busy = time.monotonic()
-        while (now := time.monotonic()) < began + DRAIN_SECONDS:
-            time.sleep(0.02)
-            sessions, in_flight = callbacks.load()
-            busy = now if in_flight else busy
-            if not sessions or now > busy + _QUIET_SECONDS:
+    def _follow(self, reloads: Iterator[Settings]) -> None:
+        for settings in reloads:
+            self.settings = settings
+        sockets.stop_accepting(self.listener)
+        began = last_busy = time.monotonic()
+        while callbacks.open_sessions() and (now := time.monotonic()) < began + DRAIN_SECONDS:
+            if callbacks.messages_in_flight():
+                last_busy = now
+            elif now > last_busy + _QUIET_SECONDS:
                 break
-        os._exit(0)
+            time.sleep(0.02)
+        self.drained = True
+        self.jobs.put(None)  # which wakes the main thread
 
 
-def _scan_all(scanner: Scanner, batch: list[Message]) -> None:
-    try:
-        _scan(scanner, batch)
-    except Exception as error:
-        for message in batch:
-            message.outcome = whereabouts(error)
-    for message in batch:
-        message.done.release()
-
-
-def _scan(scanner: Scanner, batch: list[Message]) -> None:
-    readable, extracts = [], []
-    for message in batch:
+def _scan(scanner: Scanner, batch: list[_Job]) -> None:
+    readable, readings = [], []
+    for job in batch:
         try:
-            extracts.append(scanner.reader.extract(message.raw()))
-            readable.append(message)
+            readings.append(scanner.read(job.message.take_raw(), job.envelope))
+            readable.append(job)
         except Exception as error:  # it must not take the rest of its batch along
-            message.outcome = whereabouts(error)
-    if readable:
-        decisions = scanner.judge(extracts, [message.recipients for message in readable])
-        for message, decision in zip(readable, decisions, strict=True):
-            message.outcome = decision
+            job.verdict = deciding.on_error(safe_summary(error))
+    try:
+        verdicts = scanner.judge(readings) if readings else []
+    except Exception as error:
+        verdicts = [deciding.on_error(safe_summary(error))] * len(readings)
+    for job, verdict in zip(readable, verdicts, strict=True):
+        job.verdict = verdict
+    for job in batch:
+        job.done.release()
+
+
+def _log_verdict(queue_id: str, verdict: Verdict, seconds: float) -> None:
+    """Not through `logging`, which would add a tenth to a message's cost."""
+    score = "" if verdict.action is Action.UNSCORED else f" score={verdict.score:.1f}"
+    line = f"{printable(queue_id)}: verdict={verdict.outcome}{score} time={1000 * seconds:.1f}ms ({verdict.basis})\n"
+    with suppress(OSError):
+        os.write(2, line.encode())

@@ -5,13 +5,14 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
-from milter_nb import policy, status
+from milter_nb import status
 from milter_nb.config.settings import Settings
 from milter_nb.daemon.client import Client
 from milter_nb.doctor import permissions, postfix
 from milter_nb.doctor.finding import Finding
 from milter_nb.errors import MilterNBError
 from milter_nb.mail.extract import GTUBE
+from milter_nb.policy import marking
 from milter_nb.sources.imap import folders
 from milter_nb.sources.imap.connection import Connection, RefusedError
 from milter_nb.sources.imap.mailboxes import Mailbox, NoCredentialsError, all_mailboxes
@@ -42,13 +43,13 @@ def _daemon(settings: Settings, state: status.Status) -> Iterator[Finding]:
         cause = error.strerror or "no milter's answer came"
         yield Finding("FAIL", "daemon", f"{address}: {cause}; run systemctl start milter-nb, or `milter-nb serve`")
         return
-    if test.refusal or test.headers.get(policy.FLAG) == "YES":
+    if test.refusal or test.headers.get(marking.FLAG) == "YES":
         yield Finding("ok", "daemon", f"{address} answers, and calls the GTUBE test message spam")
     else:
-        said = test.headers.get(policy.MARK, "no header of ours")
+        said = test.headers.get(marking.MARK, "no header of ours")
         yield Finding("FAIL", "daemon", f"the GTUBE test message passed ({said}); check milter.socket and the log")
     if state.model and state.trained and not plain.refusal:
-        newest, used = f"model {state.model.id}", plain.headers.get(policy.MARK, "no model")
+        newest, used = f"model {state.model.id}", plain.headers.get(marking.MARK, "no model")
         if used == newest:
             yield Finding("ok", "model", f"the daemon has the newest, {state.model.id}")
         else:

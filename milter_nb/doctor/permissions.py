@@ -7,7 +7,8 @@ from pathlib import Path
 
 from milter_nb.config.settings import Settings
 from milter_nb.doctor.finding import Finding
-from milter_nb.store import model_file, sqlite
+from milter_nb.modelfile.folder import site_path
+from milter_nb.store import sqlite
 
 _DAEMON_USER = "milter-nb"
 
@@ -40,7 +41,7 @@ def _state(state_dir: Path) -> Iterator[str]:
         if not os.access(next(folder for folder in state_dir.parents if folder.exists()), os.W_OK):
             yield f"{state_dir} cannot be made; make it for the trainer's user, or change state_dir"
         return
-    store, model, owner = sqlite.path_in(state_dir), model_file.site_path(state_dir), state_dir.stat().st_uid
+    store, model, owner = sqlite.path_in(state_dir), site_path(state_dir), state_dir.stat().st_uid
     for path in filter(Path.exists, (state_dir, model.parent, model)):
         if path.stat().st_mode & 0o002:
             yield f"anyone can write to {path}; run chmod o-w {path}"

@@ -57,8 +57,8 @@ class _Postfix:
         entries = [(braced or bare).replace(",", " ").strip() for braced, bare in _ENTRY.findall(self.milters)]
         ours = next((entry for entry in entries if entry and self._means(entry.split()[0], address)), None)
         path, queue = Path(address.host).resolve(), self.queue.resolve()
-        inside = not address.port and path.is_relative_to(queue)
-        if not address.port and self.chrooted and not inside:
+        inside = address.is_unix and path.is_relative_to(queue)
+        if address.is_unix and self.chrooted and not inside:
             yield (
                 f"smtpd is chrooted in {self.queue}, so it cannot reach {address}; "
                 f"set milter.socket to inet:127.0.0.1:8897, or to a path under {self.queue}"
@@ -66,8 +66,8 @@ class _Postfix:
         elif ours is None:
             name = f"unix:{path.relative_to(queue)}" if inside else address
             yield f"smtpd_milters does not lead to our socket; add {name} to it in main.cf, and reload Postfix"
-        elif not address.port and path.exists() and not may(self.user, path, os.W_OK, queue if inside else Path("/")):
-            yield f"user {self.user.pw_name} cannot write to {address}; set milter.socket_group to a group of its"
+        elif address.is_unix and path.exists() and not may(self.user, path, os.W_OK, queue if inside else Path("/")):
+            yield f"user {self.user.pw_name} cannot write to {address}; set milter.socket_group to one of its groups"
         own = re.search(r"default_action\s*=\s*(\w+)", ours or "")
         if (own[1] if own else self.main["milter_default_action"]) != "accept":
             yield "mail would stop whenever the filter does; run postconf milter_default_action=accept"

@@ -101,7 +101,7 @@ def learning_curve(scored: Sequence[Scored], limits: Limits) -> Chart:
     lines = []
     for name, spam in (("ham lost", False), ("spam missed", True)):
         rows = [
-            (r.trained_on, 100 * ((r.decision.score >= limits.tag) != spam)) for r in scored if r.lesson.spam == spam
+            (r.trained_on, 100 * ((r.verdict.score >= limits.tag) != spam)) for r in scored if r.lesson.spam == spam
         ]
         means = np.array([part.mean(0) for part in np.array_split(np.array(rows), min(_CURVE_POINTS, len(rows)))])
         lines.append((name, f"line {name.split()[0]}", _points(x, y, means[:, 0], means[:, 1])))

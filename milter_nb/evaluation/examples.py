@@ -21,14 +21,14 @@ class Example(NamedTuple):
 def worst(run: Run, load: Loader, count: int, *, spam: bool) -> list[Example]:
     """The lowest-scoring spam, or the highest-scoring ham."""
     rows = [row for row in run.scored if row.lesson.spam == spam]
-    return _examples(sorted(rows, key=lambda row: row.decision.score, reverse=not spam)[:count], load)
+    return _examples(sorted(rows, key=lambda row: row.verdict.score, reverse=not spam)[:count], load)
 
 
 def misfiled(run: Run, load: Loader, count: int, tag: float) -> list[Example]:
     """The doubted lessons, with those furthest on the wrong side first."""
 
     def wrongness(row: Scored) -> float:
-        return tag - row.decision.score if row.lesson.spam else row.decision.score - tag
+        return tag - row.verdict.score if row.lesson.spam else row.verdict.score - tag
 
     return _examples(sorted(run.doubted, key=wrongness, reverse=True)[:count], load)
 
@@ -37,7 +37,7 @@ def _examples(rows: Sequence[Scored], load: Loader) -> list[Example]:
     lessons = [row.lesson for row in rows]
     return [
         Example(
-            score=row.decision.score,
+            score=row.verdict.score,
             label="spam" if lesson.spam else "ham",
             account=lesson.account,
             folder=lesson.folder,

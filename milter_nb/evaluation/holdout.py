@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 from math import ceil
 from typing import NamedTuple
 
-from milter_nb import scan
 from milter_nb.config.settings import Settings
 from milter_nb.errors import MilterNBError
 from milter_nb.evaluation.sample import Sample
@@ -13,7 +12,9 @@ from milter_nb.model.fit import Fit, fit_all
 from milter_nb.model.lesson import HeldOut, Lesson, Taught
 from milter_nb.model.order import steps
 from milter_nb.model.personal import CONTRAST, Adjustment, PersonalFitter
-from milter_nb.policy import Decision
+from milter_nb.modelfile.live import Models
+from milter_nb.policy.verdict import Envelope, Verdict
+from milter_nb.scan import Reading, Scanner
 from milter_nb.training.compiling import Progress
 
 #: A replay learns as it goes, and recompiles when it has grown by this share. So its cost is linear.
@@ -26,7 +27,7 @@ Split = tuple[list[Lesson], list[Lesson]]
 
 class Scored(NamedTuple):
     lesson: Lesson
-    decision: Decision
+    verdict: Verdict
     #: How many lessons the model had.
     trained_on: int
 
@@ -97,7 +98,7 @@ class _Trained:
     """The site's model, and the recipient's if there is one, as they would be after learning some lessons."""
 
     def __init__(self, settings: Settings, sample: Sample, learned: list[Lesson], recipient: str | None) -> None:
-        self.settings, self.sample, self.recipients = settings, sample, [recipient] if recipient else []
+        self.settings, self.sample, self.envelope = settings, sample, Envelope([recipient] if recipient else [])
         self.fit: Fit
         self.fit, taught = fit_all(settings.recipe, learned, sample.load)
         self.adjustment = self._personal(learned, taught) if settings.personal.enabled else None
@@ -105,13 +106,14 @@ class _Trained:
     def score(self, lessons: list[Lesson], *, learning: bool) -> list[Scored]:
         own_labels, scored = self.sample.own_labels, []
         for step in steps(lessons, self._size // 8):
-            extracts, recipients = self.sample.load(step), [self.recipients] * len(step)
-            decisions = scan.judge(self.settings, self.fit.model(), extracts, recipients, lambda _: self.adjustment)
-            for lesson, decision in zip(step, decisions, strict=True):
+            extracts = self.sample.load(step)
+            scanner = Scanner(self.settings, Models(self.fit.model(), lambda _: self.adjustment))
+            verdicts = scanner.judge([Reading(extract, self.envelope) for extract in extracts])
+            for lesson, verdict in zip(step, verdicts, strict=True):
                 if own_labels is None:
-                    scored.append(Scored(lesson, decision, self._size))
+                    scored.append(Scored(lesson, verdict, self._size))
                 elif lesson.identity in own_labels:
-                    scored.append(Scored(lesson._replace(spam=own_labels[lesson.identity]), decision, self._size))
+                    scored.append(Scored(lesson._replace(spam=own_labels[lesson.identity]), verdict, self._size))
             if learning:
                 self.fit.teach(step, featurize(self.settings.recipe, extracts))
         return scored

@@ -3,13 +3,13 @@
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from milter_nb import policy
 from milter_nb.config import edit
 from milter_nb.config.settings import ClassWeights, Settings
 from milter_nb.errors import MilterNBError
 from milter_nb.evaluation import examples, summary, tuning
 from milter_nb.evaluation.holdout import hold_out
 from milter_nb.evaluation.sample import Sample
+from milter_nb.policy import recipients
 from milter_nb.training.compiling import Progress
 
 _WORST, _MISFILED = 10, 100
@@ -43,7 +43,7 @@ def evaluate(
     unweighted = settings._replace(model=settings.model._replace(class_weights=ClassWeights()))
     baseline = unweighted if tried == settings else settings
     limits, weights = (
-        policy.limits_for(recipient or "", settings.thresholds, settings.personal),
+        recipients.limits_for(recipient or "", settings),
         tried.model.class_weights,
     )
     run = hold_out(tried, sample, folds, recipient, progress)

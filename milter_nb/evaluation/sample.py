@@ -7,13 +7,13 @@ from typing import NamedTuple
 
 from xxhash import xxh3_64_intdigest
 
-from milter_nb import policy
 from milter_nb.config.settings import Settings
 from milter_nb.errors import MilterNBError
 from milter_nb.mail.extract import Extract
 from milter_nb.model import doubt
 from milter_nb.model.lesson import Lesson
 from milter_nb.model.order import Loader
+from milter_nb.policy import recipients
 from milter_nb.store.database import Access
 from milter_nb.store.lessons import Lessons
 from milter_nb.store.opening import connect
@@ -64,7 +64,7 @@ def gather(settings: Settings, given: Sequence[LabelledPath], recipient: str | N
         store = Lessons(database)
         unchallenged = Votes(database).deciding_by(Act.LEFT_STANDING)
         sample = _sample(settings, store.all(), store.extracts, store.undated(), unchallenged)
-        for name in policy.names_for(recipient, settings.personal) if recipient else ():
+        for name in recipients.names_for(recipient, settings.personal) if recipient else ():
             if own := personal_lessons(store, name):
                 sample = sample._replace(own_labels={lesson.identity: lesson.spam for lesson, _ in own})
                 break

@@ -14,7 +14,7 @@ from milter_nb.model.bayes import Floats
 
 def by_side(scored: Sequence[Scored], measure: str = "score") -> tuple[Floats, Floats]:
     """The ham's, and the spam's."""
-    values = np.array([getattr(row.decision, measure) for row in scored])
+    values = np.array([getattr(row.verdict, measure) for row in scored])
     spam = np.array([row.lesson.spam for row in scored], bool)
     return values[~spam], values[spam]
 
@@ -45,14 +45,14 @@ def summarize(run: Run, limits: Limits, weights: ClassWeights) -> dict[str, Any]
         "class_weights": weights._asdict(),
         "thresholds": {name: errors_at(ham, spam, at) for name, at in limits._asdict().items() if at is not None},
     }
-    if any(row.lesson.category for row in run.scored) and any(row.decision.category for row in run.scored):
+    if any(row.lesson.category for row in run.scored) and any(row.verdict.category for row in run.scored):
         summary["categories"] = _categories(run.scored)
     return summary
 
 
 def _categories(scored: Sequence[Scored]) -> dict[str, Any]:
     truths = [row.lesson.category or ("spam" if row.lesson.spam else "ham") for row in scored]
-    right = Counter(truth for truth, row in zip(truths, scored, strict=True) if row.decision.category == truth)
+    right = Counter(truth for truth, row in zip(truths, scored, strict=True) if row.verdict.category == truth)
     return {
         "accuracy": right.total() / len(scored),
         "recall": {name: rate(right[name], count) for name, count in sorted(Counter(truths).items())},

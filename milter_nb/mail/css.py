@@ -21,12 +21,12 @@ _NAMED = {
 _PIXELS = {"pt": 1.33, "em": 16, "rem": 16, "%": 0.16, "in": 96, "cm": 38, "mm": 3.8, "vw": 6, "vh": 6}
 #: A property, the elements that set it by an attribute, and that attribute.
 COLOUR_ATTRIBUTES = (
-    ("color", "font[color]", "color"),
+    ("color", "x-font[color]", "color"),
     ("color", "body[text]", "text"),
     ("background", "[bgcolor]", "bgcolor"),
 )
 #: The elements that set a property in some other way than those, or by a style.
-IMPLIED = {"color": "a[href]", "background": "[background]", "font-size": "font[size]"}
+IMPLIED = {"color": "x-a[href]", "background": "[background]", "font-size": "x-font[size]"}
 #: What these hide, something inside the element can show again.
 INHERITED = ("font-size", "visibility", "color")
 _SIZES = ("height", "max-height", "width", "max-width")
@@ -112,7 +112,7 @@ def _colour(value: str) -> Colour | None:
 
 def presentation(element: Element) -> list[str]:
     """What old-style attributes and a browser's defaults amount to."""
-    attr, tag, found = element.attr, element.tag, []
+    attr, tag, found = element.attr, element.tag.removeprefix("x-"), []
     if attr("hidden") is not None:
         found.append("display:none")
     if paint := (attr("background") and "url(") or attr("bgcolor"):

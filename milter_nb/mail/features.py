@@ -46,10 +46,10 @@ class Features(NamedTuple):
         lengths: NDArray[np.intp] = self.sizes.sum(1)
         return lengths
 
-    def part(self, start: int, stop: int) -> "Features":
-        first = int(self.sizes[:start].sum())
-        sizes = self.sizes[start:stop]
-        return Features(self.slots[first : first + int(sizes.sum())], sizes, self.scales[start:stop])
+    def of(self, message: int) -> "Features":
+        start = int(self.sizes[:message].sum())
+        row = slice(message, message + 1)
+        return Features(self.slots[start : start + int(self.sizes[row].sum())], self.sizes[row], self.scales[row])
 
 
 class Layout:

@@ -7,6 +7,7 @@ filter adds is therefore neither evidence nor part of a message's identity.
 import re
 from email.errors import MessageError
 from email.header import decode_header
+from typing import NamedTuple
 
 from milter_nb.mail.patterns import run_of
 from milter_nb.mail.text import decode, visible
@@ -34,15 +35,36 @@ _FIELD = re.compile(rb"\n(?=[%s])(%s)[ \t]*:[ \t]*+(%s)" % (_FIRST_LETTERS, _NAM
 _BLOCK = re.compile(rb"(?:>?From .*+\n)?" + run_of(r"[!-9;-~]++[ \t]*+:.*+\n?|[ \t].*+\n?").encode())
 
 
-def split(raw: bytes, start: int = 0) -> tuple[Fields, int]:
-    """The first of each wanted field in the block at `start`, and where the body begins."""
+class Head(NamedTuple):
+    #: The first of each wanted field, by lower-case name.
+    fields: Fields
+    #: Where the body begins.
+    body: int
+
+
+class Origin(NamedTuple):
+    """A message's header block, for the few messages whose senders must be looked at."""
+
+    block: bytes = b""
+
+    def values(self, name: bytes) -> list[str]:
+        found = re.findall(rb"\n%s[ \t]*:[ \t]*+(%s)" % (name, _VALUE), b"\n" + self.block, re.IGNORECASE)
+        return [value[:_FIELD_BYTES].decode(errors="replace") for value in found[:20]]
+
+
+def origin(raw: bytes, head: Head) -> Origin:
+    return Origin(raw[: min(head.body, MAX_BLOCK_BYTES)])
+
+
+def split(raw: bytes, start: int = 0) -> Head:
+    """Read the header block at `start`."""
     block = _BLOCK.match(raw, start)
     body = block.end() if block else start
     found = _FIELD.findall(b"\n" + raw[start : min(body, start + MAX_BLOCK_BYTES)])
     fields = {name.lower(): value[:_FIELD_BYTES] for name, value in reversed(found)}
     if raw.startswith(b"\r\n", body):
-        return fields, body + 2
-    return fields, body + raw.startswith(b"\n", body)
+        return Head(fields, body + 2)
+    return Head(fields, body + 1 if raw.startswith(b"\n", body) else body)
 
 
 def readable(value: bytes, charset: str = "") -> str:

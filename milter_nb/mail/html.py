@@ -22,6 +22,9 @@ _NEVER_SHOWN = "head,style,script,title,template,iframe,noembed,noframes"
 _MARKUP = f"<style[^<]*+{run_of('<(?!/style)[^<]*+')}|<!--[^>]*+{run_of('(?<!--)>[^>]*+')}>?|<[^<>]*+>"
 _ANY_MARKUP = re.compile(_MARKUP, re.IGNORECASE)
 _LEADING_MARKUP = re.compile(run_of(rf"\s++|{_MARKUP}"), re.IGNORECASE)
+# An unclosed one of these is copied, with all its attributes, into every later paragraph (WHATWG HTML 13.2.4.3), so
+# a small page can make a vast tree. Under a made-up name it is an ordinary element, and each tag makes at most a few.
+_FORMATTING_TAG = re.compile(r"<(/?)(?=(?:a|b|big|code|em|font|i|nobr|s|small|strike|strong|tt|u)[\s/>])", re.I)
 _CRUDE_CHARS = 1 << 19
 
 
@@ -42,7 +45,7 @@ def render(source: str, max_tags: int = MAX_TAGS) -> Page:
         blank = _LEADING_MARKUP.match(source, cut)
         start = blank.end() if blank else cut
         source, rest = source[:cut], turbohtml.unescape(_ANY_MARKUP.sub(" ", source[start : start + _CRUDE_CHARS]))
-    document = turbohtml.parse(source, positions=False)
+    document = turbohtml.parse(_FORMATTING_TAG.sub(lambda tag: tag[0] + "x-", source), positions=False)
     sheet = "\n".join([element.text for element in document.select("style")])
     document.remove(_NEVER_SHOWN)
     comments = document.xpath("//comment()")
@@ -50,9 +53,9 @@ def render(source: str, max_tags: int = MAX_TAGS) -> Page:
         if isinstance(comment, turbohtml.Comment):
             comment.extract()
     hidden = remove_hidden(document, sheet)
-    links = [element.attr("href") or "" for element in document.select("a[href],area[href]")]
+    links = [element.attr("href") or "" for element in document.select("x-a[href],area[href]")]
     images = [element.attr("src") or "" for element in document.select("img")]
-    document.strip_tags("a,font,b,img,span,strong")  # the commonest, which are slow to rule out below
+    document.strip_tags("x-a,x-font,x-b,img,span,x-strong")  # the commonest, which are slow to rule out below
     document.strip_tags(_INLINE)
     if root := document.root:
         root.normalize()

@@ -36,7 +36,7 @@ class Counts:
     def add(self, features: Features, labels: Indexes, weights: Floats) -> None:
         """Count each message `weights` times. A negative weight takes it back."""
         lengths = features.lengths
-        ends, slots = lengths.cumsum(), self.own(features.slots)
+        ends, slots = lengths.cumsum(), self.folded(features.slots)
         touched = []
         for index in weights.nonzero()[0]:
             label, weight = labels[index], weights[index]
@@ -61,12 +61,12 @@ class Counts:
         self.seen[flipped] = ~was
         self.vocabulary += len(flipped) - 2 * int(np.count_nonzero(was))
 
-    def own(self, slots: Indexes) -> Indexes:
+    def folded(self, slots: Indexes) -> Indexes:
         return fold_slots(slots, len(self.seen))
 
     def log_likelihoods(self, slots: Indexes) -> Floats:
         """log P(feature | class) by class and slot; 0 for a feature never seen."""
-        slots = self.own(slots)
+        slots = self.folded(slots)
         logs = self.table.take(slots, 1)
         seen = logs.sum(0) > _RESIDUE
         logs += self.alpha

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,9 +13,13 @@ from milter_nb.mail.tokens import tokenize
 from milter_nb.model.bayes import Floats
 from milter_nb.model.compiled import Model
 
-#: Where it was read, and its text.
-Clue = tuple[str, str]
-BASELINE: Clue = ("model", "baseline")
+
+class Clue(NamedTuple):
+    where: str
+    text: str
+
+
+BASELINE = Clue("model", "baseline")
 
 
 def clues(model: Model, extract: Extract) -> dict[Clue, float]:
@@ -27,14 +32,14 @@ def clues(model: Model, extract: Extract) -> dict[Clue, float]:
     for name, weight in zip(names, weights.tolist(), strict=True):
         total[name] += weight
     if model.moments.size:
-        total["measures", "size, links, capitals and the like"] = float(model.measured([extract])[0])
+        total[Clue("measures", "size, links, capitals and the like")] = float(model.measured([extract])[0])
     return dict(total)
 
 
 def _plain_names(extract: Extract) -> list[Clue]:
     text = fold(extract.text)
     tokens = tokenize(text, punctuation=False)
-    return [("text", text[start:end].decode()) for start, end in zip(tokens.starts, tokens.ends, strict=True)]
+    return [Clue("text", text[start:end].decode()) for start, end in zip(tokens.starts, tokens.ends, strict=True)]
 
 
 def _rich_names(extract: Extract) -> list[Clue]:
@@ -43,7 +48,7 @@ def _rich_names(extract: Extract) -> list[Clue]:
     keys, firsts = np.unique(layout.keys, return_index=True)
     places = features.WORDS + features.PAIRS + features.GRAMS
     names = [(places[key >> features.SLOT_BITS], spans[first]) for key, first in zip(keys, firsts, strict=True)]
-    return [(place, text) if text else BASELINE for place, text in names]
+    return [Clue(place, text) if text else BASELINE for place, text in names]
 
 
 def _spans(layout: features.Layout) -> Iterator[str]:

@@ -34,7 +34,7 @@ class Adjustment(NamedTuple):
     ratios: NDArray[np.float16]
     #: Evidence between these two is ignored. With few ham of its own, an account's model
     #: finds all mail a little like its spam, and the reverse.
-    slack: tuple[float, float]
+    ignored: tuple[float, float]
 
     def logs(self, found: Features) -> Floats:
         """The log-likelihood ratio of each of the features."""
@@ -51,7 +51,8 @@ class Adjustment(NamedTuple):
     def apply(self, found: Features, site: float, tag_point: float) -> float:
         """One message's log-odds for this account, given the site's."""
         own = float(evidence(found, self.logs(found)[None])[0, 0])
-        own -= min(max(own, self.slack[0]), self.slack[1])
+        low, high = self.ignored
+        own -= min(max(own, low), high)
         # However sure other people's lessons have made the site, strong evidence of one's own prevails.
         beyond_tag = site - tag_point
         excess = beyond_tag - min(max(beyond_tag, -_SURE), _SURE) if own * beyond_tag < 0 else 0.0
@@ -87,8 +88,9 @@ class PersonalFitter:
         use = np.abs(ratios) * counts.table.take(slots, 1).sum(0)
         kept = np.sort(np.argsort(-use, kind="stable")[:MAX_FEATURES])
         counts.put(slots, np.zeros((2, len(slots)), np.float32))
-        return Adjustment(slots[kept].astype("<u4"), ratios[kept].astype("<f2"), _slack(len(ham), len(spam)))
+        return Adjustment(slots[kept].astype("<u4"), ratios[kept].astype("<f2"), _ignored_range(len(ham), len(spam)))
 
 
-def _slack(ham: int, spam: int) -> tuple[float, float]:
+def _ignored_range(ham: int, spam: int) -> tuple[float, float]:
+    """It narrows as the account's lessons grow, and is wider towards spam, above all where ham is scarce."""
     return -3 / (1 + spam / 50), 5 / (1 + ham / 20) + max(0, log((spam + 1) / (3 * ham + 20)))

@@ -34,7 +34,7 @@ class _Formula(NamedTuple):
 
 # They aim at about 1 ham in 1,000 tagged, over the sizes and mixes that bench/ tries.
 _FORMULAS = {
-    "adaptive": _Formula(base=0.65, ham_quantile=0.997, ham_part=0.3, spam_part=0.3, caution=170, fading=0.75),
+    "adaptive": _Formula(base=0.9, ham_quantile=0.997, ham_part=0.3, spam_part=0.3, caution=170, fading=0.75),
     "textbook": _Formula(base=1.15, ham_quantile=0.99, ham_part=0.45, spam_part=0.3, caution=30, fading=0.5),
 }
 # With more than this many spam for each ham, unusual ham looks ever more like spam, so the caution grows.

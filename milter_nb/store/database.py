@@ -7,9 +7,10 @@ from enum import Enum, auto
 from typing import Any, Self
 
 from milter_nb.errors import MilterNBError
-from milter_nb.store.tables import TABLES, Table
+from milter_nb.store.tables import Table
 
 Row = Any  # a tuple
+STREAMED_ROWS = 1000
 _CHUNK = 500  # values in one statement, well within what any SQLite allows
 
 
@@ -60,6 +61,9 @@ class Database(ABC):
 
     @abstractmethod
     def add_columns(self, table: str, columns: Mapping[str, type]) -> None: ...
+
+    @abstractmethod
+    def drop_column(self, table: str, column: str) -> None: ...
 
     @abstractmethod
     def columns(self, table: str) -> list[str]:
@@ -121,15 +125,9 @@ class Database(ABC):
             found += self.run(sql.format(",".join("?" * len(chunk))), [*before, *chunk])
         return found
 
+    @abstractmethod
     def put(self, table: str, rows: Iterable[Sequence[object]]) -> None:
         """Insert whole rows, in the place of any with the same key."""
-        columns, key = TABLES[table]
-        rest = ", ".join(f"{name} = excluded.{name}" for name in columns if name not in key)
-        self.run_many(
-            f"INSERT INTO {table} ({', '.join(columns)}) VALUES ({', '.join('?' * len(columns))}) "
-            f"ON CONFLICT ({', '.join(key)}) DO {f'UPDATE SET {rest}' if rest else 'NOTHING'}",
-            rows,
-        )
 
     def note(self, name: str) -> str:
         rows = self.run("SELECT value FROM notes WHERE name = ?", [name])

@@ -59,8 +59,8 @@ def _name_the_acts(database: Database) -> None:
         "INSERT INTO folders SELECT account, folder, MAX(validity), MAX(spam_side), 0, 0, 0 "
         "FROM copies WHERE gone IS NULL GROUP BY account, folder"
     )
-    database.run("ALTER TABLE votes DROP COLUMN firm")
-    database.run("ALTER TABLE copies DROP COLUMN verdict")
+    database.drop_column("votes", "firm")
+    database.drop_column("copies", "verdict")
 
 
 #: By the format that each starts from.

@@ -6,12 +6,13 @@ import sqlite3
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from milter_nb import files
-from milter_nb.store.database import Access, DamagedStoreError, Database, NoStoreError, Row, StoreError
-from milter_nb.store.tables import Table
+from milter_nb.store.database import STREAMED_ROWS, Access, DamagedStoreError, Database, NoStoreError, Row, StoreError
+from milter_nb.store.tables import TABLES, Table
 
 if TYPE_CHECKING:
     import sqlite_utils
@@ -38,7 +39,8 @@ def in_state_dir(state_dir: Path, access: Access) -> "SQLite":
     except FileNotFoundError:
         raise NoStoreError(f"there is no store at {path}; run `milter-nb train`, `learn` or `restore`") from None
     except OSError as error:
-        raise StoreError(f"{path}: {error.strerror}; run as the trainer's user, or check state_dir") from None
+        fix = "run this with sudo or as the trainer's user, or set state_dir"
+        raise StoreError(f"{path}: {error.strerror}; {fix}") from None
     return SQLite.at(path, access)
 
 
@@ -89,12 +91,20 @@ class SQLite(Database):
     def stream(self, sql: str) -> Iterator[list[Row]]:
         with self._explained():
             cursor = self.connection.execute(sql)
-            while rows := cursor.fetchmany(1000):
+            while rows := cursor.fetchmany(STREAMED_ROWS):
                 yield rows
+
+    def put(self, table: str, rows: Iterable[Sequence[object]]) -> None:
+        with self._explained():
+            self.tools.table(table).insert_all(chain([list(TABLES[table].columns)], rows), replace=True)
 
     def create_table(self, name: str, table: Table) -> None:
         with self._explained():
             self.tools.create_table(name, table.columns, pk=table.key, not_null=table.key)
+
+    def drop_column(self, table: str, column: str) -> None:
+        with self._explained():
+            self.tools.table(table).transform(drop=[column])
 
     def columns(self, table: str) -> list[str]:
         with self._explained():

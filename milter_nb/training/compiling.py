@@ -21,10 +21,11 @@ from milter_nb.model.fit import Fit, fit_all
 from milter_nb.model.lesson import HeldOut, Lesson, Taught
 from milter_nb.model.order import in_order, steps
 from milter_nb.model.personal import CONTRAST, PersonalFitter
-from milter_nb.store import model_file, published
+from milter_nb.modelfile import folder
+from milter_nb.modelfile.encoding import UnusableModelError
+from milter_nb.store import export, models
 from milter_nb.store.database import Database
 from milter_nb.store.lessons import Lessons
-from milter_nb.store.model_file import UnusableModelError
 from milter_nb.store.votes import Votes
 from milter_nb.training import labels, recording, retention
 
@@ -48,7 +49,7 @@ def no_progress(_title: str, _total: int | None) -> AbstractContextManager[Calla
 class Compiler:
     def __init__(self, settings: Settings, progress: Progress = no_progress) -> None:
         self.settings, self.recipe, self.progress = settings, settings.recipe, progress
-        self.mirror = published.Mirror(settings.state_dir)
+        self.counts = models.SiteCounts()
 
     def publish(self, database: Database) -> int:
         """Returns how many waiting messages have become lessons."""
@@ -58,16 +59,18 @@ class Compiler:
                     settled = Lessons(database).settle(time.time() - self.settings.training.settle_time)
                     recording.defend_senders(database)
                     Lessons(database).dismiss_waiting()
+                    if not self.recipe.personal:
+                        Votes(database).clear_changed()
                 self._publish(database)
         except BaseException:
-            self.mirror.drop()  # it may hold counts that were never committed
+            self.counts.drop()  # it may hold counts that were never committed
             raise
         return settled
 
     def _publish(self, database: Database) -> None:
         store = Lessons(database)
         pending, forced = store.pending(), bool(database.note("recompile"))
-        changed = bool(pending or (self.recipe.personal and Votes(database).changed_accounts()))
+        changed = bool(pending or (Votes(database).changed_accounts()))
         if not (changed or forced) and self._is_installed(database):
             return
         count = store.counts().total
@@ -78,20 +81,20 @@ class Compiler:
         if fit:
             if changed:
                 self._patch(database, fit, pending)
-            self.mirror.install(database)
+            export.write_model_files(database, self.counts, self.settings.state_dir)
         # After the patch is live: a correction must not wait for a long compile.
         limit = self.settings.training.max_lessons
         if not fit or fit.facts.drift > min(_MAX_DRIFT, _DRIFT_SHARE * count) or (limit and count > _OVERFLOW * limit):
             self._recompile(database)
-            self.mirror.install(database)
+            export.write_model_files(database, self.counts, self.settings.state_dir)
 
     def _is_installed(self, database: Database) -> bool:
-        facts = model_file.installed(self.settings.state_dir)
-        return not isinstance(facts, str) and facts.recipe == self.recipe and facts.id == database.newest_model()
+        facts = folder.installed(self.settings.state_dir).facts
+        return facts is not None and facts.recipe == self.recipe and facts.id == database.newest_model()
 
     def _published(self, database: Database) -> Fit | None:
         try:
-            fit = self.mirror.catch_up(database)
+            fit = self.counts.catch_up(database)
         except UnusableModelError:
             return None
         return fit if fit.recipe == self.recipe else None
@@ -122,11 +125,11 @@ class Compiler:
 
     def _recompile(self, database: Database) -> None:
         store, votes = Lessons(database), Votes(database)
-        self.mirror.drop()
+        self.counts.drop()
         with database.transaction():
             if database.note("recipe") != repr(self.recipe):
                 database.set_note("recipe", repr(self.recipe))
-                published.clear_personal(database)
+                models.clear_personal(database)
                 votes.mark_changed(votes.accounts())
                 for name, spam in self.recipe.categories:
                     store.count_category_as(name, spam)
@@ -147,10 +150,10 @@ class Compiler:
             fitter = PersonalFitter(store.extracts, store.typical(CONTRAST))
             for account in votes.changed_accounts():
                 own = personal_lessons(store, account)
-                published.save_personal(database, account, fitter.adjustment(own) if own else None)
+                models.save_personal(database, account, fitter.adjustment(own) if own else None)
         votes.clear_changed()
         fit.facts = fit.facts._replace(corrections=int(database.note("corrections") or 0))
-        self.mirror.save(database, fit, changed)
+        self.counts.save(database, fit, changed)
 
 
 def personal_lessons(store: Lessons, account: str) -> list[HeldOut]:

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from enum import Enum, StrEnum
 from typing import NamedTuple
 
-from milter_nb.policy import PastVerdict
+from milter_nb.policy.marking import PastVerdict
 from milter_nb.sources.imap.folders import Role
 from milter_nb.store.lessons import Labelling, State
 from milter_nb.store.votes import Vote

@@ -4,11 +4,11 @@ import re
 from email.utils import mktime_tz, parsedate_tz
 from typing import NamedTuple
 
-from milter_nb import policy
-from milter_nb.errors import whereabouts
+from milter_nb.errors import safe_summary
 from milter_nb.mail import forwards, headers
 from milter_nb.mail.addresses import sender_key
 from milter_nb.mail.extract import Reader
+from milter_nb.policy import marking
 from milter_nb.store.packing import pack_extract
 
 _RECEIVED = re.compile(rb"(?:\A|\n)Received:(?:[^;\n]|\n[ \t]){0,1000};\s*+([^\n]{0,20}(?:\n[ \t])?[^\n]{0,60})")
@@ -51,13 +51,13 @@ def prepare(reader: Reader, raw: bytes, received: float | None = None) -> Learna
         itself = _prepare_one(reader, raw, fields, body, received)
         if isinstance(itself, Skipped):
             return itself
-        carrier = forwards.unwrap(raw, fields, body, from_outside=raw.find(policy.SCORED, 0, body) >= 0)
+        carrier = forwards.unwrap(raw, fields, body, from_outside=raw.find(marking.SCORED, 0, body) >= 0)
         if carrier is None:
             return Learnable(itself, None, [])
         found = [_prepare_one(reader, inner, *headers.split(inner), itself.received) for inner in carrier.originals]
         return Learnable(itself, carrier.kind, [one for one in found if isinstance(one, Prepared)])
     except Exception as error:
-        return Skipped(f"unreadable: {whereabouts(error)}")
+        return Skipped(f"unreadable: {safe_summary(error)}")
 
 
 def _prepare_one(

@@ -1,39 +1,31 @@
-"""Keep this host's model file usable without being asked. StoreError means that the store is out of reach."""
+"""Keep a host's model files in line with the store, when no training run does."""
 
+import logging
+import time
 from contextlib import suppress
 from pathlib import Path
+from typing import NoReturn
 
 from milter_nb.config.settings import Settings
-from milter_nb.store import backup, model_file
-from milter_nb.store.database import Access, Database, NoStoreError
+from milter_nb.errors import MilterNBError, printable
+from milter_nb.modelfile.encoding import UnusableModelError
+from milter_nb.store import backup, export
+from milter_nb.store.database import Access, NoStoreError
 from milter_nb.store.lessons import Counted, Lessons
-from milter_nb.store.model_file import UnusableModelError
+from milter_nb.store.models import SiteCounts
 from milter_nb.store.opening import connect
-from milter_nb.store.published import Mirror
 from milter_nb.training.compiling import Compiler, Progress
 
+log = logging.getLogger(__name__)
 
-def refresh(settings: Settings) -> None:
-    """Once, for a command: what the daemon's keeper does all the time."""
-    if settings.store.url:
-        with suppress(NoStoreError, UnusableModelError), connect(settings, Access.INSPECT) as database:
-            follow(database, Mirror(settings.state_dir))
-    repair(settings)
+_POLL_SECONDS = 1.0
+_RETRY_SECONDS = 2.0
 
 
-def follow(database: Database, mirror: Mirror) -> None:
-    """Copy the store's newest model, which another host may have published."""
-    facts = model_file.installed(mirror.state_dir)
-    if database.newest_model() not in (None, facts if isinstance(facts, str) else facts.id):
-        mirror.install(database)
-
-
-def repair(settings: Settings) -> None:
-    """Rebuild the model if it is missing, damaged, or from other settings or another release."""
-    facts = model_file.installed(settings.state_dir)
-    if isinstance(facts, str) or facts.recipe != settings.recipe:
-        with suppress(NoStoreError), connect(settings, Access.WRITE) as database:
-            Compiler(settings).publish(database)
+def rebuild(settings: Settings) -> None:
+    """For a model that is missing, damaged, or from other settings or another release."""
+    with suppress(NoStoreError), connect(settings, Access.WRITE) as database:
+        Compiler(settings).publish(database)
 
 
 def restore(settings: Settings, file: Path, progress: Progress) -> Counted:
@@ -42,3 +34,23 @@ def restore(settings: Settings, file: Path, progress: Progress) -> Counted:
     with connect(settings, Access.WRITE) as database:
         Compiler(settings, progress).publish(database)
         return Lessons(database).counts()
+
+
+def follow(settings: Settings) -> NoReturn:
+    """Copy each model that any host publishes in a shared store. This needs only the right to read the models."""
+    counts, reported = SiteCounts(), ""
+    while True:
+        try:
+            with connect(settings, Access.INSPECT) as database:
+                while True:
+                    if not export.is_up_to_date(database, settings.state_dir):
+                        export.write_model_files(database, counts, settings.state_dir)
+                    reported = ""
+                    time.sleep(_POLL_SECONDS)
+        except (NoStoreError, UnusableModelError):
+            counts.drop()
+        except (MilterNBError, OSError) as error:
+            if str(error) != reported:
+                reported = str(error)
+                log.warning("the daemon cannot fetch new models: %s", printable(reported))
+        time.sleep(_RETRY_SECONDS)

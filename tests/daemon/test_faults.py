@@ -2,6 +2,7 @@ import os
 import signal
 import socket
 import subprocess
+import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -161,3 +162,25 @@ def test_a_full_disk_leaves_the_old_model_and_the_next_run_finishes(start, tmp_p
         assert (site.lessons["spam"], site.json("status")["problems"]) == (1000, [])
     finally:
         subprocess.run(["umount", "-l", tmp_path], check=True)
+
+
+def test_a_message_that_needs_too_much_memory_costs_only_its_own_score(site):
+    fault = (
+        "from milter_nb.scan import Scanner; from milter_nb.cli.main import run; read = Scanner.read; "
+        "Scanner.read = lambda self, raw, envelope: bytearray((b'Greedy' in raw) << 31) or read(self, raw, envelope); run()"
+    )
+    site.train_on_sample().command[:1] = [sys.executable, "-c", fault]
+    site.serve()
+    workers = site.workers()
+
+    assert site.send(b"Subject: Greedy\n\n").headers == {"X-Milter-NB": "not scored (error)"}
+    assert ("MemoryError" in site.log, flagged(site), site.workers()) == (True, True, workers)
+
+
+def test_a_reload_rebuilds_the_model_for_changed_settings(site):
+    site.train_on_sample().serve()
+    site.configure(model={"method": "textbook"})
+
+    site.daemon.send_signal(signal.SIGHUP)
+
+    eventually(lambda: site.json("status")["model"]["method"] == "textbook")

@@ -53,7 +53,7 @@ def test_a_message_has_the_same_features_in_any_batch(texts, featurize):
     together = featurize(extracts)
 
     for index, extract in enumerate(extracts):
-        assert all(map(np.array_equal, together.part(index, index + 1), featurize([extract])))
+        assert all(map(np.array_equal, together.of(index), featurize([extract])))
 
 
 def test_the_version_is_raised_whenever_features_change():

@@ -1,9 +1,12 @@
+import os
 import shutil
 import sqlite3
 from contextlib import closing
 
 import pytest
 
+from milter_nb.store.database import Access, StoreError
+from milter_nb.store.opening import connect
 from tests.support.mail import newsletter
 from tests.support.site import HAM, SPAM, Site
 
@@ -77,3 +80,34 @@ def test_a_lost_store_is_reported_and_an_empty_one_does_not_replace_the_model(si
     assert "there is no store" in site.run("status")
     site.run("learn")
     assert site.verdict(SPAM) == "spam"
+
+
+def test_backup_replaces_only_an_earlier_backup(site, start):
+    site.train_on_sample()
+    with closing(sqlite3.connect(site.dir / "theirs.db")) as connection:
+        connection.executescript("CREATE TABLE lessons (title); PRAGMA user_version = 1")
+    os.mkfifo(site.dir / "pipe")
+    other_store = start(Site()).train_on_sample().state / "store/lessons.db"
+    before = (site.dir / "theirs.db").read_bytes()
+
+    for path in (site.dir / "theirs.db", site.dir / "pipe", other_store, site.dir):
+        assert "it is left as it is" in site.attempt("backup", path).err
+    assert "is not a milter-nb backup" in site.attempt("restore", site.dir / "theirs.db").err
+
+    assert ((site.dir / "theirs.db").read_bytes(), (site.dir / "pipe").is_fifo()) == (before, True)
+    assert site.run("backup", site.dir / "backup") == site.run("backup", site.dir / "backup")
+
+
+def test_commands_that_read_try_new_settings_and_change_nothing(new_site):
+    site = new_site().train_on_sample()
+    scores, status, model = site.scores(PROBES), site.json("status"), site.model.read_bytes()
+
+    site.configure(model={"alpha": 3}, training={"max_lessons": 10}, personal={"enabled": True})
+    assert site.scores(PROBES, "--recipient=ada") != scores
+    site.explain(SPAM)
+    site.run("evaluate")
+
+    site.configure(model={"alpha": None}, personal={"enabled": False})
+    assert (site.json("status"), site.model.read_bytes()) == (status, model)
+    with connect(site.settings, Access.READ) as database, pytest.raises(StoreError, match=r"read.?only"):
+        database.run("DELETE FROM lessons")

@@ -26,11 +26,7 @@ first_valid_uid = 1
 namespace inbox {{
   inbox = yes
   separator = /
-  mailbox Rubbish {{
-    special_use = \\Junk
-    auto = create
-  }}
-  mailbox Trash {{
+{junk}  mailbox Trash {{
     special_use = \\Trash
     auto = create
   }}
@@ -66,10 +62,16 @@ service imap-login {{
 """
 
 
+JUNK = "  mailbox Rubbish {\n    special_use = \\Junk\n    auto = create\n  }\n"
+PUBLIC = (
+    "namespace {{\n  type = public\n  separator = /\n  prefix = Public/\n  location = maildir:{dir}/mail/public\n}}\n"
+)
+
+
 class Dovecot(Scratch):
     """Any user name logs in with PASSWORD. The folder marked as Junk is called Rubbish."""
 
-    def __init__(self, extra=""):
+    def __init__(self, extra="", junk=True, public=False, capabilities=None, acl=False, acl_user=False):
         self.dovecot = program("dovecot")
         super().__init__()
         self.port, self.tls_port, self.numbers = free_port(), free_port(), itertools.count()
@@ -79,6 +81,12 @@ class Dovecot(Scratch):
         if os.geteuid():
             extra += f"default_internal_user = {owner.pw_name}\ndefault_login_user = {owner.pw_name}\n"
             extra += f"default_internal_group = {grp.getgrgid(owner.pw_gid).gr_name}\n"
+        if public:
+            extra += PUBLIC.format(dir=self.dir)
+        if capabilities:
+            extra += f"imap_capability = {capabilities}\n"
+        if acl:
+            extra += "mail_plugins = acl\nplugin {\n  acl = vfile\n" + "  acl_user = %u\n" * acl_user + "}\n"
         authority = trustme.CA()
         authority.cert_pem.write_to_path(self.dir / "ca.pem")
         authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(self.dir / "server.pem")
@@ -88,6 +96,7 @@ class Dovecot(Scratch):
         (self.dir / "password").chmod(0o600)
         fields = {
             "dir": self.dir,
+            "junk": JUNK if junk else "",
             "port": self.port,
             "tls_port": self.tls_port,
             "uid": owner.pw_uid,

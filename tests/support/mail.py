@@ -3,6 +3,8 @@
 import base64
 import quopri
 
+from hypothesis import strategies as st
+
 ENCODERS = {"8bit": bytes, "base64": base64.encodebytes, "quoted-printable": quopri.encodestring}
 
 
@@ -68,6 +70,11 @@ def hostile(text):
         "5,000 attached messages": lambda: message(b"Content-Type: message/rfc822\n\n" * 5000 + plain),
         "100,000 empty parts": lambda: message(multipart(*[b"\n"] * 100_000, plain)),
         "200,000 nested tags": lambda: message(html("<div><b>" * 100_000 + text)),
+        "an unclosed link": lambda: message(html(f'<p><a href="http://{"x" * 100_000}">' + "<p> " * 40_000 + text)),
+        "an unclosed style": lambda: message(html(f'<p><b style="{"a:b;" * 25_000}">' + "<p> " * 40_000 + text)),
+        "many unclosed tags": lambda: message(
+            html("<p>" + "".join(f"<i id={n}>" for n in range(20_000)) + "<p> " * 30_000 + text)
+        ),
         "nested tables": lambda: message(html("<table><tr><td>" * 1000 + text)),
         "50,000 styles": lambda: message(
             html("".join(f'<i style="color:#fff;font-size:0.{n}px">a</i>' for n in range(25_000)) + text)
@@ -78,3 +85,29 @@ def hostile(text):
         "400,000 To fields": lambda: b"To: a\n" * 400_000 + message(plain),
         "NUL and 8-bit bytes": lambda: b"X-Odd: \xff\0\xfe\nTo: \xe9\0\n" + message(plain + b"\0\xff\0\x80"),
     }
+
+
+_PIECES = [
+    *["<p>", "<b>", "</b>", "</p>", "<table>", "<td>", "<tr>", "</table>", "<svg>", "<select>", "<option>", "<template>", "<li>", "<form>", "<!--", "-->", "<style>"],
+    *["</style>", "<script>", "<body#a>", "<html#a>", "<i#hidden>", "<nobr>", "<div>", "</div>", "<x>", "</x>", "&amp;", "&#x202e;", "&", "<", ">", "{", "}", ";", ".", "="],
+    '<a href="', '">', '<font style="font-size:0">', "<p class=a>", ".a{display:none}", "@media", "/*", "x", " ", "\n",
+    "\n\n", "http://", "=?utf-8?q?", "?=", "\n--b\n", "\n--b", "Content-Type: multipart/mixed; boundary=b\n\n",
+    "Content-Type: message/rfc822\n", "Content-Type: text/html\n", "Content-Transfer-Encoding: base64\n", "Subject: a\n",
+    "-----BEGIN PGP A-----", "\N{ARABIC LIGATURE SALLALLAHOU ALAYHE WASALLAM}", "\u0301", "\u202e", "\u200b", "pа", "\0",
+]  # fmt: skip
+_STARTS = [
+    b"", b"Subject: ", b"\n", b"Content-Type: text/html\n\n", b"Content-Type: text/html\n\n",
+    b"Content-Type: text/plain; charset=utf-7\n\n", b"Content-Type: text/calendar\n\n",
+    b"Content-Transfer-Encoding: base64\n\n", b"Content-Type: multipart/mixed; boundary=b\n\n--b\n",
+]  # fmt: skip
+
+
+@st.composite
+def repetitive(draw, size):
+    """A message of about `size` bytes that repeats one short run of markup, and then another."""
+    runs = [
+        "".join(draw(st.lists(st.sampled_from(_PIECES), min_size=1, max_size=4))).replace("#a", " a") for _ in range(3)
+    ]
+    first, between, second = (run.replace("#h", " h").encode() for run in runs)
+    start, split = draw(st.sampled_from(_STARTS)), int(size * draw(st.sampled_from([0.001, 0.5])))
+    return start + between + first * (split // len(first)) + between + second * ((size - split - 300) // len(second))

@@ -7,12 +7,13 @@ from contextlib import suppress
 from pathlib import Path
 
 import psycopg
+import trustme
 
-from tests.support.processes import Scratch, children, eventually, free_port, is_running, program
+from tests.support.processes import Scratch, children, eventually, free_port, is_running, listens, program
 
 
 class Postgres(Scratch):
-    def __init__(self):
+    def __init__(self, tls=False):
         folders = sorted(Path("/usr/lib/postgresql").glob("*/bin"), reverse=True)
         initdb, self.postgres = program("initdb", *folders), program("postgres", *folders)
         super().__init__()
@@ -22,6 +23,15 @@ class Postgres(Scratch):
             shutil.chown(self.dir, "nobody")
         command = [initdb, "-D", self.dir / "data", "-U", "admin", "-A", "trust", "-E", "UTF8", "--no-sync"]
         subprocess.run(command, check=True, capture_output=True, **self.owner)
+        if tls:
+            authority = trustme.CA()
+            authority.cert_pem.write_to_path(self.dir / "ca.pem")
+            issued = authority.issue_cert("127.0.0.1")
+            for file in (self.dir / "data/server.crt", self.dir / "data/server.key"):
+                issued.private_key_and_cert_chain_pem.write_to_path(file)
+                file.chmod(0o600)
+                os.chown(file, file.parent.stat().st_uid, -1)
+            (self.dir / "data/postgresql.auto.conf").write_text("ssl = on\n")
         self.start()
 
     def start(self):
@@ -58,3 +68,20 @@ class Postgres(Scratch):
         name = f"site{next(self.numbers)}"
         self.sql(f"CREATE DATABASE {name}")
         return name
+
+
+class PgBouncer(Scratch):
+    """In transaction mode, where one client's statements may go to several server sessions."""
+
+    url = Postgres.url
+
+    def __init__(self, server):
+        pgbouncer = program("pgbouncer")
+        super().__init__()
+        self.port = free_port()
+        (self.dir / "conf").write_text(
+            f"[databases]\n* = host=127.0.0.1 port={server.port} user=admin\n[pgbouncer]\npool_mode = transaction\n"
+            f"listen_addr = 127.0.0.1\nlisten_port = {self.port}\nunix_socket_dir =\nauth_type = any\n"
+        )
+        self.spawn(pgbouncer, self.dir / "conf", **server.owner)
+        eventually(lambda: listens(self.port))

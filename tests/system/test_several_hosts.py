@@ -1,11 +1,16 @@
+import os
 import re
+import socket
+import threading
 from pathlib import Path
 
 import psycopg
 import pytest
 
+from milter_nb.store.database import Access
+from milter_nb.store.opening import connect
 from tests.support.mail import newsletter
-from tests.support.postgres import Postgres
+from tests.support.postgres import PgBouncer, Postgres
 from tests.support.processes import eventually
 from tests.support.site import SPAM, Site
 
@@ -56,3 +61,33 @@ def test_a_host_without_a_daemon_scores_with_the_newest_model(start, postgres):
     trainer.learn(spam=[newsletter(1)])
 
     assert other.scores([newsletter(1)]) == trainer.scores([newsletter(1)])
+
+
+def test_only_one_writer_holds_the_lock_behind_a_pooler(start, postgres):
+    pooler = start(PgBouncer(postgres))
+    site = start(Site(store={"url": pooler.url(postgres.new_database())})).train_on_sample()
+    entered = threading.Event()
+
+    def second_writer():
+        with connect(site.settings, Access.WRITE) as database, database.lock():
+            entered.set()
+
+    with connect(site.settings, Access.WRITE) as database, database.lock():
+        threading.Thread(target=second_writer, daemon=True).start()
+        assert not entered.wait(1)
+    assert entered.wait(20)
+    assert site.verdict(SPAM) == "spam"
+    assert site.teach(spam=SPAM).startswith("learned 1")
+
+
+def test_the_documented_url_trusts_the_systems_authorities_and_a_silent_server_times_out(site, start, monkeypatch):
+    server = start(Postgres(tls=True))
+    site.configure(store={"url": f"{server.url(server.new_database())}?sslmode=verify-full"})
+    assert "certificate" in site.attempt("learn").err
+
+    monkeypatch.setenv("SSL_CERT_FILE", str(server.dir / "ca.pem"))
+    with (
+        connect(site.settings, Access.CREATE) as database,
+        socket.socket(fileno=os.dup(database.connection.fileno())) as line,
+    ):
+        assert 0 < line.getsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT) < 30_000

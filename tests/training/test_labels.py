@@ -1,8 +1,11 @@
+import re
+from pathlib import Path
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from milter_nb.policy import PastVerdict
+from milter_nb.policy.marking import PastVerdict
 from milter_nb.sources.imap.folders import Role
 from milter_nb.store.lessons import State
 from milter_nb.store.votes import Vote
@@ -144,3 +147,11 @@ def test_someone_who_has_come_to_junk_a_sender_no_longer_keeps_it():
     read = [vote("ada", Act.READ, HAM, identity=bytes([n])) for n in range(5)]
     junked = [vote(name, Act.JUNKED, SPAM, 2, b"last") for name in ("ada", "bob")]
     assert labels.defend(read + junked) == ([], [])
+
+
+def test_the_manual_has_the_same_table():
+    page = (Path(__file__).parents[2] / "docs/training.md").read_text()
+    rows = re.findall(r"^\| (.*?) \|.*\| (\d) \| (Yes|No) \|$", page, re.MULTILINE)
+    assert {act: (int(rank), chosen == "Yes") for act, rank, chosen in rows} == {
+        act.value: (worth.rank, worth.deliberate) for act, worth in labels.ACTS.items()
+    }

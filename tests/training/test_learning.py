@@ -12,7 +12,7 @@ from milter_nb.demo import sample
 from milter_nb.mail.extract import GTUBE
 from milter_nb.model import recipe
 from milter_nb.model.lesson import Lesson
-from milter_nb.store import model_file
+from milter_nb.modelfile import folder as model_folder
 from milter_nb.store.database import Access
 from milter_nb.store.opening import connect
 from milter_nb.training import retention
@@ -114,9 +114,10 @@ def test_a_changed_setting_or_tokenizer_recompiles_by_itself(new_site, monkeypat
         patch.setattr(recipe, "VERSION", 0)
         patch.setattr(recipe.Recipe.__new__, "__defaults__", (*recipe.Recipe()[:-1], 0))
         site.run("learn")
-    model_file._installed.cache_clear()
+    model_folder._installed.cache_clear()
     assert "another release" in site.run("status")
     assert site.scores(PROBES) == before
+    site.run("learn")
     assert site.json("status")["model"]["id"] != first
 
 

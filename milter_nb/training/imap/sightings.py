@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from milter_nb.mail.forwards import Kind
-from milter_nb.policy import PastVerdict
+from milter_nb.policy.marking import PastVerdict
 from milter_nb.sources.imap.folders import Role
 from milter_nb.sources.imap.listing import Flags
 from milter_nb.store.copies import Copy, Next

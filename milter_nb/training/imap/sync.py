@@ -9,11 +9,11 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
-from milter_nb import policy
 from milter_nb.config.settings import Settings
-from milter_nb.errors import MilterNBError, whereabouts
+from milter_nb.errors import MilterNBError, safe_summary
 from milter_nb.mail import headers
 from milter_nb.mail.extract import Reader
+from milter_nb.policy import marking
 from milter_nb.sources.imap import fetching, folders, listing
 from milter_nb.sources.imap.connection import Connection, RefusedError
 from milter_nb.sources.imap.fetching import Unfetched
@@ -57,7 +57,7 @@ def sync(
     except MilterNBError as error:
         outcome.failures.append(str(error))
     except Exception as error:
-        outcome.failures.append(f"unexpected {whereabouts(error)}; please report it")
+        outcome.failures.append(f"unexpected {safe_summary(error)}; please report it")
     outcome.failures = [f"account {mailbox.name}: {text}" for text in outcome.failures]
     outcome.warnings = [f"account {mailbox.name}: {text}" for text in outcome.warnings]
     return outcome
@@ -145,7 +145,7 @@ class _Sync:
                     self.outcome.tally.skipped[message.reason] += 1
                     unlearnable.append(changes.copy(found.uid, b"", found.arrived, flags))
                 else:
-                    verdict = policy.verdict_in(found.raw[: headers.split(found.raw)[1]])
+                    verdict = marking.past_verdict(found.raw[: headers.split(found.raw).body])
                     copy = changes.copy(found.uid, message.itself.identity, found.arrived, flags)
                     arrivals.append(Arrival(copy, flags, verdict, message))
             self._record(arrivals, unlearnable, observer)

@@ -13,10 +13,12 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
 from math import inf
+from pathlib import Path
 from typing import NamedTuple, NoReturn
 
+from milter_nb.config import load
 from milter_nb.config.settings import Settings
-from milter_nb.errors import MilterNBError, printable, whereabouts
+from milter_nb.errors import MilterNBError, printable, safe_summary
 from milter_nb.sources.imap import waiting
 from milter_nb.sources.imap.connection import Connection
 from milter_nb.sources.imap.folders import Folder, Role
@@ -32,7 +34,7 @@ log = logging.getLogger(__name__)
 
 _MAX_LISTENERS = 4  # a mailbox; Dovecot allows a user 10 connections, Gmail 15
 _MAX_BACK_OFF = 300
-_USERS_SECONDS = 2  # how often users_file is read again
+_REREAD_SECONDS = 2  # how often the settings and users_file are read again
 _PUBLISH_SECONDS = 10  # how often the store is checked for what other commands, or time, have changed
 
 
@@ -41,7 +43,7 @@ class _Finished(NamedTuple):
     outcome: Outcome
 
 
-class _Stirred(NamedTuple):
+class _Changed(NamedTuple):
     mailbox: Mailbox
 
 
@@ -56,29 +58,41 @@ class _Watched:
     listeners: dict[Folder, threading.Event] = field(default_factory=dict)
 
 
-class Watcher:
-    def __init__(self, settings: Settings) -> None:
+def watch(settings: Settings, file: Path | None) -> NoReturn:
+    """A change to the settings file takes effect by itself."""
+    while True:
+        settings = _Watcher(settings, file).run()
+        log.info("the settings have changed")
+
+
+class _Watcher:
+    def __init__(self, settings: Settings, file: Path | None) -> None:
         trainer.need_accounts(settings)
         connect(settings, Access.CREATE).close()
+        self.file, self.settings_problem = file, ""
         self.settings, self.compiler = settings, Compiler(settings)
         self.watched: dict[Mailbox, _Watched] = {}
         self.listing_failures: list[str] = []
         self.readers = 1
         self.busy: set[Mailbox] = set()
-        self.events: queue.SimpleQueue[_Finished | _Stirred] = queue.SimpleQueue()
+        self.events: queue.SimpleQueue[_Finished | _Changed] = queue.SimpleQueue()
 
-    def run(self) -> NoReturn:
+    def run(self) -> Settings:
+        """Returns the new settings when there are any."""
         list_at = publish_at = 0.0
         while True:
             if time.monotonic() >= list_at:
+                if (settings := self._settings_now()) != self.settings:
+                    self._stop()
+                    return settings
                 self._follow_users()
-                list_at = time.monotonic() + _USERS_SECONDS
+                list_at = time.monotonic() + _REREAD_SECONDS
             self._start_due()
             try:
                 event = self.events.get(timeout=0.5)
             except queue.Empty:
                 continue
-            if isinstance(event, _Stirred):
+            if isinstance(event, _Changed):
                 if event.mailbox in self.watched:
                     self.watched[event.mailbox].due = 0.0
                 continue
@@ -86,6 +100,24 @@ class Watcher:
                 publish_at = 0.0
             if time.monotonic() >= publish_at and self.events.empty() and self._publish():
                 publish_at = time.monotonic() + min(_PUBLISH_SECONDS, self.settings.imap.poll_interval)
+
+    def _settings_now(self) -> Settings:
+        try:
+            settings = load.load(self.file)
+            trainer.need_accounts(settings)
+        except MilterNBError as error:
+            if str(error) != self.settings_problem:
+                self.settings_problem = str(error)
+                log.error("the old settings stay in force: %s", printable(self.settings_problem))
+            return self.settings
+        return settings
+
+    def _stop(self) -> None:
+        for mailbox in self.watched:
+            self._listen(mailbox, [])
+        while self.busy:
+            if isinstance(event := self.events.get(), _Finished):
+                self.busy.discard(event.mailbox)
 
     def _follow_users(self) -> None:
         listed = all_mailboxes(self.settings)
@@ -151,7 +183,7 @@ class Watcher:
             watched.listeners.pop(folder).set()
         for folder in set(wanted) - watched.listeners.keys():
             stop = watched.listeners[folder] = threading.Event()
-            _in_thread(partial(_listen, mailbox, folder, lambda: self.events.put(_Stirred(mailbox)), stop))
+            _in_thread(partial(_listen, mailbox, folder, lambda: self.events.put(_Changed(mailbox)), stop))
 
     def _publish(self) -> bool:
         outcomes = [watched.last for watched in self.watched.values() if watched.last]
@@ -185,7 +217,7 @@ def _listen(mailbox: Mailbox, folder: Folder, report: Callable[[], None], stop: 
         except Exception as error:
             failures_in_a_row = 1 if time.monotonic() - began > 60 else failures_in_a_row + 1
             pause = _back_off(failures_in_a_row)
-            cause = str(error) if isinstance(error, MilterNBError) else whereabouts(error)
+            cause = str(error) if isinstance(error, MilterNBError) else safe_summary(error)
             log.warning("account %s: %s (retrying in %.0f s)", printable(mailbox.name), printable(cause), pause)
             if failures_in_a_row == 1:
                 report()  # the folder may have been renamed

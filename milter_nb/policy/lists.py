@@ -4,7 +4,9 @@ import ipaddress
 import re
 from collections.abc import Sequence
 
+from milter_nb.config.settings import Milter
 from milter_nb.config.values import Network
+from milter_nb.mail.headers import Origin
 
 _COMMENT_OR_QUOTE = re.compile(r'"(?:[^"\\]|\\.)*"?|\((?:[^()\\]|\\.)*\)', re.DOTALL)
 _PASS = re.compile(
@@ -18,6 +20,20 @@ def is_within(client: str, networks: Sequence[Network]) -> bool:
     address = ipaddress.ip_address(client)
     address = getattr(address, "ipv4_mapped", None) or address
     return any(address in network for network in networks)
+
+
+def is_allowed(origin: Origin, settings: Milter) -> bool:
+    found = authors(origin.values(b"from")) if settings.allowed_senders else []
+    if len(found) != 1 or not is_listed(found[0], settings.allowed_senders):
+        return False
+    return is_proven(found[0], origin.values(b"authentication-results"), settings.authserv_id or "")
+
+
+def is_blocked(envelope_sender: str, origin: Origin, settings: Milter) -> bool:
+    if not settings.blocked_senders:
+        return False
+    senders = [envelope_sender, *authors(origin.values(b"from"))]
+    return any(is_listed(sender, settings.blocked_senders) for sender in senders)
 
 
 def is_listed(address: str, entries: Sequence[str]) -> bool:

@@ -4,19 +4,20 @@ import mmap
 import time
 from bisect import bisect_left
 
-from milter_nb import policy
+from milter_nb.policy.verdict import Reason, Verdict
 
-OUTCOMES = (*policy.ACTIONS, "unscored", "error")
+OUTCOMES = ("untrained", "ham", "spam", "quarantine", "reject", "unscored", "error")
 #: Upper bounds of the scan-time histogram, in seconds.
 BUCKETS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.5, 2.0, float("inf"))
 
+# The columns of a row.
 _BEAT, _SECONDS, _RESTARTS = range(3)
 _OUTCOMES = {name: 3 + index for index, name in enumerate(OUTCOMES)}
 _BUCKETS = 3 + len(OUTCOMES)
 _ROW = _BUCKETS + len(BUCKETS)
 
 
-class Board:
+class Counters:
     def __init__(self, workers: int) -> None:
         self._cells = memoryview(mmap.mmap(-1, 8 * _ROW * workers)).cast("d")
 
@@ -26,9 +27,9 @@ class Board:
     def silence(self, worker: int) -> float:
         return time.monotonic() - self._cells[worker * _ROW + _BEAT]
 
-    def count(self, worker: int, outcome: str, seconds: float) -> None:
+    def count(self, worker: int, verdict: Verdict, seconds: float) -> None:
         row, cells = worker * _ROW, self._cells
-        cells[row + _OUTCOMES[outcome]] += 1
+        cells[row + _OUTCOMES["error" if verdict.reason is Reason.ERROR else verdict.outcome]] += 1
         cells[row + _SECONDS] += seconds
         cells[row + _BUCKETS + bisect_left(BUCKETS, seconds)] += 1
 

@@ -1,0 +1,70 @@
+"""The models in `state_dir`, followed as they are replaced."""
+
+import json
+import logging
+from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple
+
+from milter_nb.model.compiled import Model
+from milter_nb.model.personal import Adjustment
+from milter_nb.modelfile import encoding, folder
+from milter_nb.modelfile.encoding import UnusableModelError
+
+log = logging.getLogger(__name__)
+
+
+class Models(NamedTuple):
+    """All that scoring needs."""
+
+    site: Model | None
+    #: Gives an account's adjustment, if it has one.
+    personal: Callable[[str], Adjustment | None]
+    #: Why the site's file is not in use, if it is not.
+    trouble: str = ""
+
+
+class LiveModels:
+    def __init__(self, state_dir: Path) -> None:
+        self.state_dir, self._path = state_dir, folder.site_path(state_dir)
+        self.current = Models(None, self._personal)
+        self._seen: folder.Fingerprint | None = None
+        self._mapped_inode: int | None = None
+        self.refresh()
+
+    def refresh(self) -> bool:
+        """Take up a changed file, and say if there was one. A bad file leaves the old model in use."""
+        seen = folder.fingerprint(self._path)
+        if seen == self._seen:
+            return False
+        self._seen = seen
+        try:
+            contents = folder.read(self._path)
+            self.current = Models(Model(contents.facts(), contents.arrays()), self._personal)
+            self._mapped_inode = seen.inode
+        except UnusableModelError as error:
+            is_spoilt = seen.inode == self._mapped_inode  # it was overwritten in place, under our mapping
+            self.current = Models(None if is_spoilt else self.current.site, self._personal, str(error))
+        return True
+
+    def _personal(self, account: str) -> Adjustment | None:
+        """Read afresh each time: that takes microseconds, and memory does not grow with the users."""
+        path = folder.personal_folder(self.state_dir) / folder.personal_name(account)
+        try:
+            return decode_adjustment(path.read_bytes())
+        except FileNotFoundError:
+            return None
+        except (OSError, UnusableModelError):
+            log.warning("personal model %s cannot be read, so the site's is used", path.name)
+            return None
+
+
+def encode_adjustment(adjustment: Adjustment) -> bytes:
+    return b"".join(encoding.encode(json.dumps(adjustment.ignored), [adjustment.slots, adjustment.ratios]))
+
+
+def decode_adjustment(data: bytes) -> Adjustment:
+    contents = encoding.decode(data)
+    slots, ratios = contents.arrays()
+    low, high = json.loads(contents.note)
+    return Adjustment(slots, ratios, (low, high))

@@ -1,0 +1,90 @@
+"""What a verdict does to a message: the headers that tell of it, or the refusal. And reading those headers back."""
+
+import re
+from collections.abc import Mapping, Sequence
+from email.header import Header
+from typing import NamedTuple
+
+from milter_nb.config.settings import Milter
+from milter_nb.mail import headers
+from milter_nb.policy.verdict import Action, Reason, Verdict
+
+MARK, CATEGORY = "X-Milter-NB", "X-Milter-NB-Category"
+STATUS, FLAG, LEVEL = "X-Spam-Status", "X-Spam-Flag", "X-Spam-Level"
+#: By lower-case name. A sender's copies of these are removed.
+OUR_HEADERS = {name.lower(): name for name in (MARK, CATEGORY, STATUS, FLAG, LEVEL)}
+#: In the headers of every message that a model of ours has scored.
+SCORED = f"{MARK}: {Reason.MODEL.value}".encode()
+
+_MAX_STARS = 50  # as SpamAssassin has it
+_OUR_FIELDS = re.compile(rf"(?im)^({MARK}|{STATUS}|{CATEGORY}): *([ -~]*)".encode())
+_STATUS_VALUE = re.compile(r"(Yes|No), score=(-?\d{1,9}\.\d)")
+
+
+class Edits(NamedTuple):
+    """What the MTA is to do."""
+
+    #: Each header's name, and which of its copies is meant, counting from 1.
+    remove: Sequence[tuple[str, int]] = ()
+    add: Sequence[tuple[str, str]] = ()
+    subject: str | None = None
+    #: The reason to give for holding the message, or the text with which to refuse it.
+    quarantine: str | None = None
+    refusal: str | None = None
+
+
+class PastVerdict(NamedTuple):
+    spam: bool
+    score: float
+    category: str | None = None
+
+
+def edits(verdict: Verdict, present: Mapping[str, int], subject: bytes, settings: Milter) -> Edits:
+    """`present` says how many of each of OUR_HEADERS the message came with."""
+    if verdict.reason is Reason.AUTHENTICATED:  # outgoing mail, perhaps signed already
+        return Edits()
+    if verdict.action is Action.REJECT:
+        return Edits(refusal=settings.reject_text)
+    return Edits(
+        # Postfix renumbers as it deletes and Sendmail does not; from the last down suits both.
+        remove=[(OUR_HEADERS[name], number) for name, count in present.items() for number in range(count, 0, -1)],
+        add=fields(verdict),
+        subject=_tagged(subject, settings.subject_tag) if verdict.is_spam and settings.subject_tag else None,
+        quarantine=f"milter-nb: spam score {verdict.score:.1f}" if verdict.action is Action.QUARANTINE else None,
+    )
+
+
+def fields(verdict: Verdict) -> list[tuple[str, str]]:
+    if verdict.action is Action.UNSCORED:
+        # Where an error arose is for the log, and not for the recipient.
+        return [(MARK, f"not scored ({verdict.reason.value if verdict.reason is Reason.ERROR else verdict.basis})")]
+    shown = round(verdict.score, 1) + 0.0  # which makes -0.0 plain 0.0
+    if not verdict.is_spam:  # "No" must not stand beside a score that looks high enough
+        shown = min(shown, round(verdict.required, 1) - 0.1)
+    answer = "Yes" if verdict.is_spam else "No"
+    found = [(STATUS, f"{answer}, score={shown:.1f} required={verdict.required:.1f}")]
+    if verdict.is_spam:
+        found.append((FLAG, "YES"))
+    if verdict.score >= 1:
+        found.append((LEVEL, "*" * min(_MAX_STARS, int(verdict.score))))
+    if verdict.category:
+        found.append((CATEGORY, verdict.category))
+    return [*found, (MARK, verdict.basis)]
+
+
+def past_verdict(header_block: bytes) -> PastVerdict | None:
+    """What we said of a delivered message, or None if we did not score it."""
+    found = {name.decode().lower(): value.decode() for name, value in _OUR_FIELDS.findall(header_block)}
+    status = _STATUS_VALUE.match(found.get(STATUS.lower(), ""))
+    if status is None or MARK.lower() not in found:
+        return None
+    return PastVerdict(status[1] == "Yes", float(status[2]), found.get(CATEGORY.lower()))
+
+
+def _tagged(subject: bytes, tag: str) -> str | None:
+    """None if it has the tag already."""
+    try:
+        text = subject.decode().lstrip()
+    except UnicodeDecodeError:  # pymilter can only write UTF-8
+        text = Header(" ".join(headers.readable(subject).split()), "utf-8").encode()
+    return None if text.startswith(tag) else f"{tag} {text}".rstrip()
