@@ -3,13 +3,11 @@
 import os
 import time
 
-from hypothesis import HealthCheck, given, settings
-
 from milter_nb.mail.extract import MAX_MESSAGE_BYTES, Reader
 from tests.support.mail import hostile, repetitive
 from tests.support.processes import memory
 
-DRAWS = {500_000: 400, 10 << 20: 200, MAX_MESSAGE_BYTES: 60}
+DRAWS = {500_000: 1000, 10 << 20: 400, MAX_MESSAGE_BYTES: 200}
 
 
 def cost(raw):
@@ -22,26 +20,13 @@ def cost(raw):
     return time.perf_counter() - began, (usage.ru_maxrss + len(raw) / 1024) / 1024 - before
 
 
-def worst_of(size, draws):
-    costs = []
-
-    @settings(
-        max_examples=draws, derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
-    )
-    @given(repetitive(size))
-    def draw(raw):
-        costs.append((*cost(raw), raw[:130], raw[len(raw) // 4 :][:50], raw[-50:]))
-
-    draw()
-    return costs
-
-
 def report(title, costs):
-    print(f"{title}: slowest {max(costs)}")
-    print(f"  largest {max(costs, key=lambda each: each[1])}")
+    print(title)
+    for worst in (max(costs), max(costs, key=lambda each: each[1])):
+        print("  {:.2f} s, {:.0f} MB: {}".format(*worst))
 
 
 def main(_folder):
     report("the tests' extreme messages", [(*cost(make()), name) for name, make in hostile("The end").items()])
     for size, draws in DRAWS.items():
-        report(f"{draws} of {size:,} bytes", worst_of(size, draws))
+        report(f"{draws} of {size:,} bytes", [(*cost(repetitive(seed, size)), f"seed {seed}") for seed in range(draws)])

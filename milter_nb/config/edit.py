@@ -29,24 +29,27 @@ def write_thresholds(file: Path, thresholds: dict[str, float]) -> None:
 
 
 def _set(text: str, node: yaml.Node | None, keys: list[str], value: float) -> str:
+    """`text` with the value at the path `keys` under `node` set."""
     newline = "\r\n" if "\r\n" in text else "\n"
-    if node is None:
-        return text + newline * bool(text) + _block(keys, value, 0, newline)
+    if node is None:  # the file is empty, or all comments
+        return (text + newline if text else "") + _block(keys, value, 0, newline)
     start, end = node.start_mark.index, node.end_mark.index
-    if not isinstance(node, yaml.MappingNode):
-        return text[:start] + " " * (start == end) + _flow(keys, value) + text[end:]
+    if not isinstance(node, yaml.MappingNode):  # the old value, or nothing after a colon
+        space = " " if start == end else ""
+        return text[:start] + space + _flow(keys, value) + text[end:]
     for name, child in node.value:
         if name.value == keys[0]:
             return _set(text, child, keys[1:], value)
     if node.flow_style:
-        start = text.index("{", start) + 1
-        return text[:start] + _flow(keys, value)[1:-1] + ", " * bool(node.value) + text[start:]
-    indent = node.value[0][0].start_mark.column
-    if indent == 0:
+        inside = text.index("{", start) + 1
+        entry, comma = _flow(keys, value)[1:-1], ", " if node.value else ""
+        return text[:inside] + entry + comma + text[inside:]
+    first_key = node.value[0][0].start_mark
+    if first_key.column == 0:  # a new section goes last, and a new key first in its section
         head = text[:end] if text[:end].endswith("\n") else text[:end] + newline
         return head + _block(keys, value, 0, newline) + text[end:]
-    line = text.rfind("\n", 0, node.value[0][0].start_mark.index) + 1
-    return text[:line] + _block(keys, value, indent, newline) + text[line:]
+    line_start = text.rfind("\n", 0, first_key.index) + 1
+    return text[:line_start] + _block(keys, value, first_key.column, newline) + text[line_start:]
 
 
 def _flow(keys: list[str], value: object) -> str:

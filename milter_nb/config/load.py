@@ -15,11 +15,12 @@ MAX_BYTES = 8 << 20
 _MAX_VALUES = 1_000_000  # aliases can make a small file stand for a vast one
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _SECRET_KEYS = ("store.url", "token_command")
-_SLIPS = {
+_FIXES_FOR_SLIPS = {
     b"\t": "indent with spaces, not tabs",
     "\N{NO-BREAK SPACE}".encode(): "replace the no-break spaces with plain ones",
     b"```": "remove the lines of backticks",
 }
+#: Stands for a value whose problem has been reported.
 _BAD = object()
 
 
@@ -60,7 +61,8 @@ def compose(content: bytes | str, file: Path) -> yaml.Node | None:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         text = content.encode() if isinstance(content, str) else content
         near = b"".join(text.splitlines()[max(0, line - 2) : line])
-        fix = next((fix for sign, fix in _SLIPS.items() if sign in near), "check the indentation, and quote odd values")
+        fixes = [fix for sign, fix in _FIXES_FOR_SLIPS.items() if sign in near]
+        fix = fixes[0] if fixes else "check the indentation, and quote odd values"
         raise MilterNBError(f"{file}:{line}: not valid YAML ({error.problem}); {fix}") from None
     except (yaml.YAMLError, RecursionError):
         raise MilterNBError(f"{file}: not YAML text; save it as UTF-8") from None
@@ -94,6 +96,7 @@ class _Parser:
         return _BAD
 
     def read(self, kind: Any, node: yaml.Node, key: str) -> Any:
+        """The value of `node`, read as the type annotation `kind` in settings.py asks."""
         self.values += 1
         if self.values > _MAX_VALUES:
             raise MilterNBError(f"{self.file}: more than {_MAX_VALUES} values; check its YAML aliases")
@@ -136,7 +139,8 @@ class _Parser:
         merged: dict[str, tuple[yaml.Node, yaml.Node]] = {}
         for name, value in node.value:
             if name.tag == "tag:yaml.org,2002:merge":
-                if value.start_mark.index > node.start_mark.index or value.end_mark.index <= node.start_mark.index:
+                refers_to_itself = value.start_mark.index <= node.start_mark.index < value.end_mark.index
+                if not refers_to_itself:
                     merged |= {pair[0].value: pair for pair in self.entries(value, key)}
             elif not isinstance(name, yaml.ScalarNode):
                 self.report(name, f"{key or 'the file'} has a key that is not a word; quote it")
@@ -165,7 +169,7 @@ class _Parser:
             return _BAD
         section = kind(**good)
         for problem in section.problems() if hasattr(section, "problems") else ():
-            if not any(name in problem for name in found.keys() - good.keys()):
+            if not any(name in problem for name in found.keys() - good.keys()):  # or it would only follow from that
                 self.report(node, problem.replace("$", key))
         return section
 

@@ -18,7 +18,7 @@ MAX_CATEGORIES = 30
 _EMPTY: Mapping[Any, Any] = {}
 
 Text = Annotated[str, v.text]
-Mailbox = Annotated[str, v.mailbox]
+AddressOrDomain = Annotated[str, v.mailbox]
 Networks = tuple[Annotated[Network, v.network], ...]
 File = Annotated[Path, v.path]
 Score = Annotated[float, v.number]
@@ -33,8 +33,8 @@ class Milter(NamedTuple):
     reject_text: Annotated[str, v.ascii_text] = "Message refused as spam"
     trusted_networks: Networks = ()
     blocked_networks: Networks = ()
-    allowed_senders: tuple[Mailbox, ...] = ()
-    blocked_senders: tuple[Mailbox, ...] = ()
+    allowed_senders: tuple[AddressOrDomain, ...] = ()
+    blocked_senders: tuple[AddressOrDomain, ...] = ()
     authserv_id: Annotated[str, v.lower] | None = None
 
     def problems(self) -> Iterator[str]:
@@ -64,7 +64,7 @@ class Thresholds(NamedTuple):
     quarantine: Score | None = None
     reject: Score | None = None
     #: A key left out for a recipient takes the site's value.
-    recipients: Mapping[Mailbox, Limits] = _EMPTY
+    recipients: Mapping[AddressOrDomain, Limits] = _EMPTY
 
     @property
     def site(self) -> Limits:
@@ -79,7 +79,7 @@ class ClassWeights(NamedTuple):
     spam: Annotated[float, v.between(0.1, 100)] = 1.0
 
 
-class Model(NamedTuple):
+class ModelSettings(NamedTuple):
     method: Annotated[str, v.one_of("adaptive", "textbook")] = "adaptive"
     alpha: Annotated[float, v.between(0, 1000)] | None = None
     min_lessons: Annotated[int, v.whole(1, 100_000)] = 25
@@ -160,7 +160,7 @@ class Settings(NamedTuple):
     state_dir: File = SYSTEM_STATE
     milter: Milter = Milter()
     thresholds: Thresholds = Thresholds()
-    model: Model = Model()
+    model: ModelSettings = ModelSettings()
     categories: Mapping[Annotated[str, v.category], Category] = _EMPTY
     personal: Personal = Personal()
     imap: Imap = Imap()

@@ -11,7 +11,7 @@ from typing import Any, Protocol
 import milter
 
 from milter_nb.config.values import Address
-from milter_nb.daemon.session import Message, Session
+from milter_nb.daemon.session import Incoming, Session
 from milter_nb.daemon.sockets import QuickAcks
 from milter_nb.errors import MilterNBError
 from milter_nb.policy.marking import Edits
@@ -75,7 +75,7 @@ class _Callbacks:
             authenticated = bool(context.getsymval("{auth_authen}"))
         except UnicodeDecodeError:
             authenticated = True
-        session.message = Message(sender, authenticated)
+        session.message = Incoming(sender, authenticated)
         self.in_flight.add(session)
         return NO_REPLY
 
@@ -103,7 +103,7 @@ class _Callbacks:
         session = context.getpriv()
         if session in self.in_flight:
             self.in_flight.discard(session)
-            session.message = Message()
+            session.message = Incoming()
         return CONTINUE
 
     def close(self, context: Context) -> int:

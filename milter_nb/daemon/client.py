@@ -9,13 +9,27 @@ from typing import NamedTuple, Self
 
 from milter_nb.config.values import Address
 
-# By event: the bit with which a milter declines it, and the bit with which it promises no reply.
-_EVENTS = {
-    b"C": (0x1, 0x1000), b"H": (0x2, 0x2000), b"M": (0x4, 0x4000), b"R": (0x8, 0x8000),
-    b"T": (0x200, 0x10000), b"L": (0x20, 0x80), b"N": (0x40, 0x40000), b"B": (0x10, 0x80000), b"E": (0, 0),
-}  # fmt: skip
-_CHUNK = 65535
-_OFFERED = struct.pack("!III", 6, 0x1FF, 0xFFFFF)
+
+class _Event(NamedTuple):
+    """A command to the milter, as in libmilter's mfdef.h."""
+
+    code: bytes
+    #: The option with which a milter declines it, and the one with which it promises no reply.
+    declined: int = 0
+    unanswered: int = 0
+
+
+_CONNECT, _HELO = _Event(b"C", 0x1, 0x1000), _Event(b"H", 0x2, 0x2000)
+_MAIL, _RECIPIENT, _DATA = _Event(b"M", 0x4, 0x4000), _Event(b"R", 0x8, 0x8000), _Event(b"T", 0x200, 0x10000)
+_HEADER, _END_OF_HEADERS = _Event(b"L", 0x20, 0x80), _Event(b"N", 0x40, 0x40000)
+_BODY, _END = _Event(b"B", 0x10, 0x80000), _Event(b"E")
+_NEGOTIATE, _MACROS, _ABORT, _QUIT = b"O", b"D", b"A", b"Q"
+# Replies: those that end an event, those of them that let the message pass, and the edits.
+_FINAL, _PASSING, _CONTINUE = b"cardtys", b"ca", b"c"
+_ADD_HEADER, _CHANGE_HEADER, _QUARANTINE = b"h", b"m", b"q"
+_CHUNK = 65535  # the most that a frame may hold
+_HEADER_BYTES = 60_000  # where Postfix cuts a header
+_OFFERED = struct.pack("!III", 6, 0x1FF, 0xFFFFF)  # version, actions, options
 
 
 class Answer(NamedTuple):
@@ -47,11 +61,12 @@ class Client:
         self._socket = dial(address, timeout)
         self._replies = self._socket.makefile("rb")
         self._edits: list[tuple[bytes, bytes]] = []
-        self._unsent = [_frame(b"O", _OFFERED)]
-        self._options = struct.unpack_from("!III", self._exchange()[1])[2]
+        self._unsent = [_frame(_NEGOTIATE, _OFFERED)]
+        _, negotiated = self._exchange()
+        _version, _actions, self._options = struct.unpack_from("!III", negotiated)
         family = b"6" if ":" in peer else b"4"
-        self._event(b"C", b"[%s]\0%s%s%s\0" % (peer.encode(), family, struct.pack("!H", port), peer.encode()))
-        self._event(b"H", b"client.example.org\0")
+        self._event(_CONNECT, b"[%s]\0%s%s%s\0" % (peer.encode(), family, struct.pack("!H", port), peer.encode()))
+        self._event(_HELO, b"client.example.org\0")
 
     def send(
         self, raw: bytes, recipients: Sequence[str] = ("ada@example.org",), sender: str = "", login: str = ""
@@ -64,50 +79,50 @@ class Client:
     ) -> None:
         """All of a message but its end."""
         self._edits = []
-        self._event(b"M", f"<{sender}>\0".encode(), f"{{auth_authen}}\0{login}\0".encode() if login else b"")
+        self._event(_MAIL, f"<{sender}>\0".encode(), f"{{auth_authen}}\0{login}\0".encode() if login else b"")
         for recipient in recipients:
-            self._event(b"R", f"<{recipient}>\0".encode())
-        self._event(b"T")
+            self._event(_RECIPIENT, f"<{recipient}>\0".encode())
+        self._event(_DATA)
         head, _, body = raw.replace(b"\r\n", b"\n").partition(b"\n\n")
         for field in re.split(rb"\n(?![ \t])", head):
             name, colon, value = field.partition(b"\0")[0].partition(b":")
             if colon:
-                self._event(b"L", b"%s\0%s\0" % (name.rstrip(), value.removeprefix(b" ")[:60_000]))
-        self._event(b"N")
+                self._event(_HEADER, b"%s\0%s\0" % (name.rstrip(), value.removeprefix(b" ")[:_HEADER_BYTES]))
+        self._event(_END_OF_HEADERS)
         body = body.replace(b"\n", b"\r\n")
         for start in range(0, len(body), _CHUNK):
-            self._event(b"B", body[start : start + _CHUNK])
+            self._event(_BODY, body[start : start + _CHUNK])
         self._flush()
 
     def finish(self) -> Answer:
-        command, reply = self._event(b"E")
-        self._unsent.append(_frame(b"A"))
+        command, reply = self._event(_END)
+        self._unsent.append(_frame(_ABORT))
         headers, changes = {}, []
         for edit, data in self._edits:
-            name, value, *_ = [*data[4 * (edit != b"h") :].decode(errors="replace").split("\0"), ""]
-            if edit in b"hi":
+            if edit == _ADD_HEADER:
+                name, value = _strings(data)
                 headers[name] = value
-            elif edit == b"m":
+            elif edit == _CHANGE_HEADER:
+                name, value = _strings(data[4:])
                 changes.append((name, int.from_bytes(data[:4]), value))
-        refusal = None if command in b"ca" else reply.rstrip(b"\0").decode(errors="replace")
-        return Answer(refusal, headers, changes, any(edit == b"q" for edit, _ in self._edits))
+        refusal = None if command in _PASSING else "".join(_strings(reply))
+        return Answer(refusal, headers, changes, any(edit == _QUARANTINE for edit, _ in self._edits))
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._unsent.append(_frame(b"Q"))
+        self._unsent.append(_frame(_QUIT))
         with suppress(OSError), self._socket, self._replies:
             self._flush()
 
-    def _event(self, event: bytes, data: bytes = b"", macros: bytes = b"") -> tuple[bytes, bytes]:
-        declined, unanswered = _EVENTS[event]
-        if self._options & declined:
-            return b"c", b""
-        self._unsent += [_frame(b"D", event + (macros or b"i\0TEST\0")), _frame(event, data)]
-        if self._options & unanswered:
-            return b"c", b""
-        while (reply := self._exchange())[0] not in b"cardtys":
+    def _event(self, event: _Event, data: bytes = b"", macros: bytes = b"") -> tuple[bytes, bytes]:
+        if self._options & event.declined:
+            return _CONTINUE, b""
+        self._unsent += [_frame(_MACROS, event.code + (macros or b"i\0TEST\0")), _frame(event.code, data)]
+        if self._options & event.unanswered:
+            return _CONTINUE, b""
+        while (reply := self._exchange())[0] not in _FINAL:
             self._edits.append(reply)
         return reply
 
@@ -122,6 +137,11 @@ class Client:
         if not 0 < size <= 2 * _CHUNK or len(data := self._replies.read(size)) < size:
             raise ConnectionError("no milter's answer came")
         return data[:1], data[1:]
+
+
+def _strings(data: bytes) -> list[str]:
+    """Each ends in a NUL."""
+    return data.decode(errors="replace").split("\0")[:-1]
 
 
 def _frame(command: bytes, data: bytes = b"") -> bytes:

@@ -14,7 +14,7 @@ _MAX_RECIPIENTS = 1000  # Postfix's own limit
 
 
 @dataclass(slots=True)
-class Message:
+class Incoming:
     sender: bytes = b""
     authenticated: bool = False
     recipients: list[str] = field(default_factory=list)
@@ -82,7 +82,7 @@ class Message:
 class Session:
     client: str = ""
     port: int = 0
-    message: Message = field(default_factory=Message)
+    message: Incoming = field(default_factory=Incoming)
 
     def envelope(self) -> Envelope:
         message = self.message

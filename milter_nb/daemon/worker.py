@@ -13,7 +13,7 @@ from milter_nb.config.settings import Settings
 from milter_nb.daemon import callbacks, sockets
 from milter_nb.daemon.counters import Counters
 from milter_nb.daemon.memory import MemoryCap
-from milter_nb.daemon.session import Message, Session
+from milter_nb.daemon.session import Incoming, Session
 from milter_nb.errors import printable, safe_summary
 from milter_nb.mail.features import BATCH
 from milter_nb.modelfile.live import LiveModels
@@ -38,7 +38,7 @@ class _Job:
 
     __slots__ = ("done", "envelope", "message", "verdict")
 
-    def __init__(self, message: Message, envelope: Envelope) -> None:
+    def __init__(self, message: Incoming, envelope: Envelope) -> None:
         self.message, self.envelope, self.verdict = message, envelope, _TIMED_OUT
         #: The scanning thread releases it. A lock is several times cheaper than an Event.
         self.done = threading.Lock()
@@ -95,8 +95,6 @@ class Worker:
         batch, size = [], 0
         with suppress(queue.Empty):
             job = self.jobs.get(timeout=1)
-            if callbacks.open_sessions() > 1 + self.jobs.qsize():
-                os.sched_yield()  # sessions with input in hand get to the end of their messages
             while job:
                 batch.append(job)
                 size += job.message.size

@@ -19,8 +19,9 @@ def may(user: pwd.struct_passwd, path: Path, wanted: int, root: Path = Path("/")
 
     def allows(step: Path, bits: int) -> bool:
         found = step.stat()
-        shift = 6 if found.st_uid == user.pw_uid else 3 if found.st_gid in groups else 0
-        return found.st_mode >> shift & bits == bits
+        owner, group, others = (found.st_mode >> shift & 0o7 for shift in (6, 3, 0))
+        granted = owner if found.st_uid == user.pw_uid else group if found.st_gid in groups else others
+        return granted & bits == bits
 
     folders = [folder for folder in path.parents if folder.is_relative_to(root)]
     return user.pw_uid == 0 or (all(allows(folder, os.X_OK) for folder in folders) and allows(path, wanted))

@@ -49,13 +49,14 @@ class _Postfix:
         self.queue, self.user = Path(self.main["queue_directory"]), pwd.getpwnam(self.main["mail_owner"])
         fields = ask("-F", "*/*/chroot", "*/*/command")
         servers = [name.removesuffix("/command") for name, value in fields.items() if value.split()[:1] == ["smtpd"]]
-        jailed = ("y", "-") if self.main["compatibility_level"] == "0" else ("y",)
-        self.chrooted = any(fields[f"{name}/chroot"] in jailed for name in servers)
+        # "-" asks for the default, which was a chroot before Postfix 3.
+        chroot_values = ("y", "-") if self.main["compatibility_level"] == "0" else ("y",)
+        self.chrooted = any(fields[f"{name}/chroot"] in chroot_values for name in servers)
         self.milters = " ".join([self.main["smtpd_milters"], *ask("-xP", "*/*/smtpd_milters").values()])
 
     def faults(self, address: Address) -> Iterator[str]:
         entries = [(braced or bare).replace(",", " ").strip() for braced, bare in _ENTRY.findall(self.milters)]
-        ours = next((entry for entry in entries if entry and self._means(entry.split()[0], address)), None)
+        ours = next((entry for entry in entries if entry and self._leads_to(entry.split()[0], address)), None)
         path, queue = Path(address.host).resolve(), self.queue.resolve()
         inside = address.is_unix and path.is_relative_to(queue)
         if address.is_unix and self.chrooted and not inside:
@@ -72,7 +73,7 @@ class _Postfix:
         if (own[1] if own else self.main["milter_default_action"]) != "accept":
             yield "mail would stop whenever the filter does; run postconf milter_default_action=accept"
 
-    def _means(self, entry: str, address: Address) -> bool:
+    def _leads_to(self, entry: str, address: Address) -> bool:
         kind, _, rest = entry.partition(":")
         if kind == "inet":
             host, _, port = rest.rpartition(":")

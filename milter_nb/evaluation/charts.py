@@ -11,6 +11,7 @@ from milter_nb.evaluation.holdout import Scored
 from milter_nb.evaluation.summary import by_side
 from milter_nb.model.bayes import Floats
 
+#: The plot's frame, within the template's 520 by 292 picture.
 LEFT, RIGHT, TOP, BOTTOM = 56, 500, 26, 250
 _CURVE_POINTS = 8
 
@@ -21,19 +22,32 @@ class Axis(NamedTuple):
     ticks: list[tuple[float, str]]
 
 
+class Line(NamedTuple):
+    legend: str
+    #: Its CSS classes.
+    style: str
+    points: str
+
+
+class Mark(NamedTuple):
+    label: str
+    x: float
+    #: Without one, it is a vertical rule.
+    y: float | None = None
+
+
 class Chart(NamedTuple):
     title: str
     x: Axis
     y: Axis
-    #: A name for the legend, a style, and the points.
-    lines: list[tuple[str, str, str]]
-    #: A label and its x, with a y if it is a point rather than a rule.
-    marks: list[tuple[str, float, float | None]]
+    lines: list[Line]
+    marks: list[Mark]
 
 
 def _linear(title: str, low: float, high: float) -> Axis:
     rough = (high - low) / 7
-    step = next(m * 10 ** floor(log10(rough)) for m in (1, 2, 5, 10) if m * 10 ** floor(log10(rough)) >= rough)
+    power = 10 ** floor(log10(rough))
+    step = next(digit * power for digit in (1, 2, 5, 10) if digit * power >= rough)
 
     def place(value: float) -> float:
         return round(LEFT + (RIGHT - LEFT) * (value - low) / (high - low), 1)
@@ -60,22 +74,22 @@ def _points(x: Axis, y: Axis, xs: Sequence[float] | Floats, ys: Sequence[float] 
     return " ".join(f"{x.place(a)},{y.place(b)}" for a, b in zip(xs, ys, strict=True))
 
 
-def _set(limits: Limits) -> list[tuple[str, float]]:
+def _thresholds(limits: Limits) -> list[tuple[str, float]]:
     return [(f"{name} {at:g}", at) for name, at in limits._asdict().items() if at is not None]
 
 
 def histogram(scored: Sequence[Scored], limits: Limits) -> Chart:
     ham, spam = by_side(scored)
-    everything = np.concatenate((ham, spam, [at for _, at in _set(limits)]))
+    everything = np.concatenate((ham, spam, [at for _, at in _thresholds(limits)]))
     edges = np.linspace(everything.min() - 1, everything.max() + 1, 61)
     counts = [np.histogram(side, edges)[0] for side in (ham, spam)]
     x = _linear("Score", edges[0], edges[-1])
     y = _logarithmic("Messages", 1, max(2, *map(max, counts)), (BOTTOM, TOP))
     lines = [
-        (name, f"area {name}", _points(x, y, edges.repeat(2), [0, *bars.repeat(2), 0]))
+        Line(name, f"area {name}", _points(x, y, edges.repeat(2), [0, *bars.repeat(2), 0]))
         for name, bars in zip(("ham", "spam"), counts, strict=True)
     ]
-    return Chart("Scores", x, y, lines, [(name, x.place(at), None) for name, at in _set(limits)])
+    return Chart("Scores", x, y, lines, [Mark(name, x.place(at)) for name, at in _thresholds(limits)])
 
 
 def trade_off(scored: Sequence[Scored], limits: Limits) -> Chart:
@@ -87,11 +101,11 @@ def trade_off(scored: Sequence[Scored], limits: Limits) -> Chart:
     x = _logarithmic("Ham lost", 100 / len(ham), 100, (LEFT, RIGHT), "%")
     y = _logarithmic("Spam missed", 100 / len(spam), 100, (BOTTOM, TOP), "%")
     curve = errors(np.linspace(min(ham[0], spam[0]), max(ham[-1], spam[-1]) + 0.1, 600))
-    lost, missed = errors(np.array([at for _, at in _set(limits)]))
-    marks: list[tuple[str, float, float | None]] = [
-        (name, x.place(a), y.place(b)) for (name, _), a, b in zip(_set(limits), lost, missed, strict=True)
+    lost, missed = errors(np.array([at for _, at in _thresholds(limits)]))
+    marks = [
+        Mark(name, x.place(a), y.place(b)) for (name, _), a, b in zip(_thresholds(limits), lost, missed, strict=True)
     ]
-    return Chart("Ham lost against spam missed", x, y, [("", "line plain", _points(x, y, *curve))], marks)
+    return Chart("Ham lost against spam missed", x, y, [Line("", "line plain", _points(x, y, *curve))], marks)
 
 
 def learning_curve(scored: Sequence[Scored], limits: Limits) -> Chart:
@@ -104,5 +118,5 @@ def learning_curve(scored: Sequence[Scored], limits: Limits) -> Chart:
             (r.trained_on, 100 * ((r.verdict.score >= limits.tag) != spam)) for r in scored if r.lesson.spam == spam
         ]
         means = np.array([part.mean(0) for part in np.array_split(np.array(rows), min(_CURVE_POINTS, len(rows)))])
-        lines.append((name, f"line {name.split()[0]}", _points(x, y, means[:, 0], means[:, 1])))
+        lines.append(Line(name, "line spam" if spam else "line ham", _points(x, y, *means.T)))
     return Chart("Learning curve", x, y, lines, [])

@@ -19,7 +19,8 @@ from milter_nb.training.compiling import Progress
 
 #: A replay learns as it goes, and recompiles when it has grown by this share. So its cost is linear.
 _GROWTH = 0.2
-_MIN_STEP = 10
+_MIN_STEP = 10  # lessons between two compiles
+#: If less of a class than this would be scored, the classes do not overlap in time.
 _MIN_SCORED_SHARE = 0.2
 
 Split = tuple[list[Lesson], list[Lesson]]
@@ -91,7 +92,8 @@ def _replay(sample: Sample, sides: list[list[Lesson]], minimum: int) -> tuple[st
 
 def _warm_up(order: Sequence[Lesson], minimum: int) -> int:
     """How many lessons it takes for verdicts to start."""
-    return 1 + max([place for place, x in enumerate(order) if x.spam == side][minimum - 1] for side in (False, True))
+    places = ([place for place, lesson in enumerate(order) if lesson.spam == spam] for spam in (False, True))
+    return 1 + max(own[minimum - 1] for own in places)
 
 
 class _Trained:

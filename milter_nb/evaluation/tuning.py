@@ -13,6 +13,7 @@ from milter_nb.model.bayes import Floats
 RISK = 0.05
 #: Refused mail cannot be fished out of Junk, so refusing gets a tenth of the budget, and at most this.
 _MAX_REJECT_BUDGET = 0.001
+#: Refusing never starts below the score that Sieve rules discard at, or within this much of a known ham.
 _MIN_REJECT, _REJECT_GAP = 10.0, 2.0
 
 

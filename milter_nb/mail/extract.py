@@ -7,7 +7,7 @@ from hashlib import sha256
 from typing import NamedTuple
 
 from milter_nb.mail import headers, html, mime
-from milter_nb.mail.headers import Fields
+from milter_nb.mail.headers import Head
 from milter_nb.mail.text import clip, visible
 
 #: A message is read this far. Postfix's own default limit is 10 MB.
@@ -47,7 +47,8 @@ class Extract(NamedTuple):
         return self.parts.startswith(b"gtube\n")
 
     def pack(self) -> bytes:
-        return _NUMBERS.pack(*self[6:]) + b"\0".join(self[:6])
+        texts = self.text, self.subject, self.sender, self.headers, self.links, self.parts
+        return _NUMBERS.pack(self.hidden, self.images) + b"\0".join(texts)
 
     @classmethod
     def unpack(cls, packed: bytes) -> "Extract":
@@ -61,11 +62,10 @@ class Reader:
         own = visible(subject_tag or "", FIELD_BYTES)
         self._tags = re.compile(rb"(?:%s) ?" % (_TAGS + b"|" + re.escape(own) if own else _TAGS), re.I)
 
-    def extract(self, raw: bytes, head: tuple[Fields, int] | None = None) -> Extract:
+    def extract(self, raw: bytes, head: Head | None = None) -> Extract:
         """`head` is what headers.split gives, for a caller that has it already."""
-        fields, start = head or headers.split(raw)
-        body = mime.walk(raw, fields, start)
-        content = _Content(body)
+        fields, start = head = head or headers.split(raw)
+        content = _Content(mime.walk(raw, head))
         if GTUBE in content.text or raw.find(GTUBE, start) >= 0:
             content.marks = {b"gtube": None, b"test": None}
         charset = mime.charset(fields)
@@ -83,7 +83,7 @@ class Reader:
         )
 
     @staticmethod
-    def identity(raw: bytes, head: tuple[Fields, int], subject: bytes) -> bytes:
+    def identity(raw: bytes, head: Head, subject: bytes) -> bytes:
         """The same for every copy of a message, whatever delivery and storage did to it.
 
         Message-ID alone would not do: it can be missing, or reused by a spammer.

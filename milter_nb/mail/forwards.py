@@ -5,7 +5,7 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from milter_nb.mail import headers, mime
-from milter_nb.mail.headers import Fields
+from milter_nb.mail.headers import Head
 
 # The prefixes that common mail programs use in their major languages.
 _FORWARD_SUBJECT = re.compile(r"\W*(?:fwd?|wg|tr|rv|i|enc|doorst|vs|vb|vl|pd|пересл|转发|轉寄|転送|전달)\s?[:：]", re.I)
@@ -32,12 +32,13 @@ class Carrier(NamedTuple):
     originals: list[bytes]
 
 
-def unwrap(raw: bytes, fields: Fields, body: int, *, from_outside: bool) -> Carrier | None:
+def unwrap(raw: bytes, head: Head, *, from_outside: bool) -> Carrier | None:
     """None for an ordinary message. `from_outside` says that a stranger may have made it look like a forward."""
+    fields = head.fields
     says_forward = bool(_FORWARD_SUBJECT.match(headers.readable(fields.get(b"subject", b"")[:200])))
     if not says_forward and not mime.type_of(fields).startswith(("multipart/mixed", "message/")):
         return None
-    parts = mime.walk(raw, fields, body, open_messages=False)
+    parts = mime.walk(raw, head, open_messages=False)
     if wrapped := [part for part in parts.shown if b"x-spam-type=original" in part.fields.get(b"content-type", b"")]:
         return Carrier(Kind.WRAPPER, [wrapped[0].content()])
     attached = [part.content() for part in parts.shown if _is_message(part)][:_MAX_ATTACHED]

@@ -19,11 +19,11 @@ _MAX_STEPS = 1_000_000
 
 def remove_hidden(document: Document, sheet: str) -> int:
     """Returns how many characters were hidden."""
-    hidden = dict.fromkeys(_Page(document, sheet).hidden())
+    hidden = dict.fromkeys(_StyledPage(document, sheet).hidden())
     return sum([len(node.text.strip()) for node in [node.extract() for node in hidden]])
 
 
-class _Page:
+class _StyledPage:
     def __init__(self, document: Document, sheet: str) -> None:
         self.document, self.styles = document, Styles(document, sheet)
         #: By the text of an inline style, or of the declaration that an attribute amounts to.

@@ -1,27 +1,31 @@
 """Which parts of a message a mail program would show (RFC 2045, RFC 2046).
 
-One pass without recursion, and it never raises: a broken part costs only
-itself. Past the limits, what is left is read as plain text.
+It takes one pass, and never raises: a broken part costs only itself.
+Past the limits, what is left is read as plain text.
 """
 
 import binascii
 import re
 from dataclasses import dataclass, field
+from enum import IntEnum
 from functools import lru_cache
 from typing import NamedTuple
 
 from milter_nb.mail import headers
-from milter_nb.mail.headers import Fields
+from milter_nb.mail.headers import Fields, Head
 from milter_nb.mail.patterns import run_of
 from milter_nb.mail.text import decode
 
+# Each limit is far above real mail, and keeps the walk to a fraction of a second.
 MAX_PARTS = 20_000
-#: Lines that start with "--", with each 16 bytes of the parts' headers counting as one more.
-MAX_LINES = 500_000
-_MAX_ENCODED_BYTES = 16 << 20  # attached messages that must be decoded, which copies them
+#: Lines that start with "--". The parts' headers count too, by their length.
+MAX_LINES, _HEADER_BYTES_A_LINE = 500_000, 16
+# Attached messages that must be decoded, which copies them.
+_MAX_ENCODED_BYTES, _MAX_ENCODED_LEVELS = 16 << 20, 8
+_PREAMBLE_BYTES = 1000  # how far a boundary is looked for, where the header names none
 
 MESSAGES = ("message/rfc822", "message/global")
-_ENCODED = re.compile(rb"base64|quoted-printable")
+# Blank lines, boundaries and part headers.
 _FILLER = re.compile(run_of(r"\s*+(?:--|[Cc]ontent-).*+").encode())
 _DASH_LINE = re.compile(rb"\n--(.+)")
 _TYPE = re.compile(rb"[\w.+-]+/[\w.+-]+")
@@ -42,7 +46,7 @@ class Part(NamedTuple):
 
     @property
     def is_text(self) -> bool:
-        attached = self.fields.get(b"content-disposition", b"")[:10].lower() == b"attachment"
+        attached = self.fields.get(b"content-disposition", b"").lower().startswith(b"attachment")
         return self.type in ("text/html", "text/plain", "text/enriched", "text/richtext") and not attached
 
     @property
@@ -71,13 +75,13 @@ class Body(NamedTuple):
     over_limit: bool
 
 
-def walk(raw: bytes, fields: Fields, start: int, *, open_messages: bool = True) -> Body:
-    """The leaves of the message whose header `fields` end at `start`. An attached message may be left as one leaf."""
-    kind = type_of(fields)
+def walk(raw: bytes, head: Head, *, open_messages: bool = True) -> Body:
+    """The leaves of a message. Without `open_messages`, an attached message stays one leaf."""
+    kind = type_of(head.fields)
     if not kind.startswith(("multipart/", "message/")):
-        return Body([Part(kind, fields, raw, start, len(raw))], [], False)
-    shared = _Shared(open_messages)
-    return Body(_Walk(raw, shared).run(fields, start), shared.spare, shared.spent)
+        return Body([Part(kind, head.fields, raw, head.body, len(raw))], [], over_limit=False)
+    walker = _Walk(raw, _Budget(), _MAX_ENCODED_LEVELS if open_messages else 0)
+    return Body(walker.run(head), walker.spare, walker.budget.spent)
 
 
 @lru_cache(maxsize=64)
@@ -107,24 +111,54 @@ def _encoding(fields: Fields) -> bytes:
     return fields.get(b"content-transfer-encoding", b"").lower()
 
 
+def _is_encoded(fields: Fields) -> bool:
+    return b"base64" in _encoding(fields) or b"quoted-printable" in _encoding(fields)
+
+
 def _from_base64(data: bytes) -> bytes:
     """As lenient as mail programs: stray characters, wrong padding, several streams joined."""
     *runs, last = data.translate(None, _NOT_BASE64).split(b"=", MAX_PARTS)
     if runs and b" " in data[data.rfind(b"=") :].rstrip():
         last = b""  # a mailing list's footer, not a further stream
-    return b"".join(
-        binascii.a2b_base64(run[: len(run) - (len(run) % 4 == 1)] + b"==")
-        for run in (*runs, last.replace(b"=", b""))
-        if run
-    )
+    # One character alone encodes no byte, and surplus padding does no harm.
+    streams = [run[:-1] if len(run) % 4 == 1 else run for run in (*runs, last.replace(b"=", b"")) if run]
+    return b"".join(binascii.a2b_base64(stream + b"==") for stream in streams)
+
+
+class _Richness(IntEnum):
+    """Of alternatives, a mail program shows the richest."""
+
+    NO_TEXT = 0
+    PLAIN_TEXT = 1
+    HTML = 2
+
+    @classmethod
+    def of(cls, leaves: list[Part]) -> "_Richness":
+        types = {part.type for part in leaves if part.is_text}
+        return cls.HTML if "text/html" in types else cls.PLAIN_TEXT if types else cls.NO_TEXT
+
+
+class _Branch(NamedTuple):
+    """One part of a multipart, with the leaves under it that are shown."""
+
+    richness: _Richness
+    leaves: list[Part]
+
+
+class _Delimiter(NamedTuple):
+    """A line that starts a multipart's next part, or closes the multipart."""
+
+    start: int
+    end: int
+    #: How many multiparts are open up to its own. It is 0 at the end of the message, or where a limit was reached.
+    depth: int = 0
+    closes: bool = False
 
 
 @dataclass(slots=True)
-class _Shared:
-    """What the walk of a message shares with the walks of encoded messages inside it."""
+class _Budget:
+    """What is left of the limits. The walks of encoded messages inside a message draw on the same."""
 
-    open_messages: bool
-    spare: list[Part] = field(default_factory=list)
     parts: int = MAX_PARTS
     lines: int = MAX_LINES
     encoded_bytes: int = _MAX_ENCODED_BYTES
@@ -140,109 +174,107 @@ class _Multipart:
     boundary: bytes
     start: int
     #: The depth of an enclosing multipart with the same boundary, or 0.
-    masks: int
-    #: The leaves under each child, and whether they hold HTML (2), other text (1) or neither.
-    children: list[tuple[int, list[Part]]] = field(default_factory=list)
+    shadowed_depth: int = 0
+    children: list[_Branch] = field(default_factory=list)
 
 
 class _Walk:
-    def __init__(self, raw: bytes, shared: _Shared, level: int = 0) -> None:
-        self.raw, self.shared, self.level = raw, shared, level
-        self.open = [_Multipart("multipart/mixed", b"", 0, 0)]
+    def __init__(self, raw: bytes, budget: _Budget, levels_left: int) -> None:
+        """`levels_left` is how deep encoded messages may still be nested. At 0, no attached message is opened."""
+        self.raw, self.budget, self.levels_left = raw, budget, levels_left
+        self.spare: list[Part] = []
+        #: The multiparts that are open, under a root that stands for the whole message.
+        self.open = [_Multipart("multipart/mixed", b"", 0)]
         self.depths: dict[bytes, int] = {}
 
-    def run(self, fields: Fields, body: int) -> list[Part]:
-        raw, position = self.raw, body
-        leaf = self._enter(fields, body, "text/plain")
+    def run(self, head: Head) -> list[Part]:
+        """The leaves that are shown."""
+        leaf, position = self._enter(head, "text/plain"), head.body
         while True:
-            end, position, depth, closing = self._delimiter(position)
+            delimiter = self._next_delimiter(position)
+            position = delimiter.end
             if leaf:
-                self._add(leaf._replace(end=max(end, leaf.start)))
-            while len(self.open) - 1 > depth - closing:
-                self._close(end)
-            if not depth:
+                self._add(leaf._replace(end=max(delimiter.start, leaf.start)))
+            staying_open = delimiter.depth - 1 if delimiter.closes else delimiter.depth
+            while len(self.open) > 1 + staying_open:
+                self._close(delimiter.start)
+            if not delimiter.depth:
                 break
-            leaf = None
-            if not closing:
-                digest = self.open[-1].type == "multipart/digest"
-                leaf = self._enter(*self._head(position), "message/rfc822" if digest else "text/plain")
-        leaves = [part for _, parts in self.open[0].children for part in parts]
-        if end < len(raw) and (filler := _FILLER.match(raw, end)):
-            leaves.append(Part("text/plain", {}, raw, filler.end(), len(raw)))
+            default = "message/rfc822" if self.open[-1].type == "multipart/digest" else "text/plain"
+            leaf = None if delimiter.closes else self._enter(self._head(position), default)
+        leaves = [part for child in self.open[0].children for part in child.leaves]
+        if position < len(self.raw) and (filler := _FILLER.match(self.raw, position)):  # a limit was reached
+            leaves.append(Part("text/plain", {}, self.raw, filler.end(), len(self.raw)))
         return leaves
 
-    def _opens(self, kind: str) -> bool:
-        return kind in MESSAGES and self.shared.open_messages
+    def _head(self, start: int) -> Head:
+        head = headers.split(self.raw, start)
+        self.budget.lines -= (head.body - start) // _HEADER_BYTES_A_LINE
+        return head
 
-    def _head(self, start: int) -> tuple[Fields, int]:
-        fields, body = headers.split(self.raw, start)
-        self.shared.lines -= (body - start) // 16
-        return fields, body
-
-    def _enter(self, fields: Fields, body: int, default: str) -> Part | None:
-        """Open a multipart, or return the leaf that starts here with its end still unknown."""
-        kind = type_of(fields, default)
-        self.shared.parts -= 1
-        while self._opens(kind) and not _ENCODED.search(_encoding(fields)) and not self.shared.spent:
-            fields, body = self._head(body)
-            kind = type_of(fields)
-            self.shared.parts -= 1
+    def _enter(self, head: Head, default_type: str) -> Part | None:
+        """Open a multipart, or return the leaf that starts here, with its end still unknown."""
+        kind = type_of(head.fields, default_type)
+        self.budget.parts -= 1
+        while kind in MESSAGES and self.levels_left and not _is_encoded(head.fields) and not self.budget.spent:
+            head = self._head(head.body)
+            kind = type_of(head.fields)
+            self.budget.parts -= 1
         if not kind.startswith("multipart/"):
-            return Part(kind, fields, self.raw, body, body)
-        boundary = parameters(fields[b"content-type"]).get(b"boundary", b"").rstrip()
-        if not boundary and (first := _DASH_LINE.search(self.raw, body - 1, body + 1000)):
+            return Part(kind, head.fields, self.raw, head.body, head.body)
+        boundary = parameters(head.fields[b"content-type"]).get(b"boundary", b"").rstrip()
+        if not boundary and (first := _DASH_LINE.search(self.raw, head.body - 1, head.body + _PREAMBLE_BYTES)):
             boundary = first[1].rstrip()
-        self.open.append(_Multipart(kind, boundary, body, self.depths.get(boundary, 0)))
+        self.open.append(_Multipart(kind, boundary, head.body, self.depths.get(boundary, 0)))
         self.depths[boundary] = len(self.open) - 1
         return None
 
-    def _delimiter(self, position: int) -> tuple[int, int, int, bool]:
-        """Where the next delimiter starts and ends, its multipart's depth, and whether it closes it.
-
-        Depth 0 means that there is none, or that a limit was reached there.
-        """
-        raw, shared, depths = self.raw, self.shared, self.depths
-        while not shared.spent:
-            end = raw.find(b"\n--", max(0, position - 1))
-            if end < 0:
-                return len(raw), len(raw), 0, False
-            position = raw.find(b"\n", end + 1) + 1 or len(raw)
-            shared.lines -= 1
-            line = raw[end + 3 : position].rstrip()
-            if depth := depths.get(line):
-                return end, position, depth, False
-            if line.endswith(b"--") and (depth := depths.get(line[:-2])):
-                return end, position, depth, True
-        return position, position, 0, False
+    def _next_delimiter(self, position: int) -> _Delimiter:
+        raw = self.raw
+        while not self.budget.spent:
+            start = raw.find(b"\n--", max(0, position - 1))
+            if start < 0:
+                return _Delimiter(len(raw), len(raw))
+            position = raw.find(b"\n", start + 1) + 1 or len(raw)
+            self.budget.lines -= 1
+            boundary = raw[start + len(b"\n--") : position].rstrip()
+            if depth := self.depths.get(boundary):
+                return _Delimiter(start, position, depth)
+            if boundary.endswith(b"--") and (depth := self.depths.get(boundary.removesuffix(b"--"))):
+                return _Delimiter(start, position, depth, closes=True)
+        return _Delimiter(position, position)
 
     def _add(self, leaf: Part) -> None:
         leaves, size = [leaf], leaf.end - leaf.start
-        if self._opens(leaf.type) and self.level < 8 and size <= self.shared.encoded_bytes:
-            self.shared.encoded_bytes -= size
-            inner = leaf.content()
-            leaves = _Walk(inner, self.shared, self.level + 1).run(*headers.split(inner))
-        rank = max((part.is_text * (1 + (part.type == "text/html")) for part in leaves), default=0)
-        self.open[-1].children.append((rank, leaves))
+        if leaf.type in MESSAGES and self.levels_left and size <= self.budget.encoded_bytes:
+            self.budget.encoded_bytes -= size
+            inner = _Walk(leaf.content(), self.budget, self.levels_left - 1)
+            leaves = inner.run(headers.split(inner.raw))
+            self.spare += inner.spare
+        self.open[-1].children.append(_Branch(_Richness.of(leaves), leaves))
 
     def _close(self, end: int) -> None:
         done = self.open.pop()
-        self.depths[done.boundary] = done.masks
-        if not done.children:
+        self.depths[done.boundary] = done.shadowed_depth
+        if not done.children:  # its boundary never came, so mail programs show it as text
             self._add(Part("text/plain", {}, self.raw, done.start, end))
             return
-        best = max(rank for rank, _ in done.children)
+        first, *rest = done.children
+        richest = max(child.richness for child in done.children)
         if done.type == "multipart/alternative":
             # RFC 2046 section 5.1.4: the last form that can be displayed is the one shown.
-            shown = [child for child in done.children if child[0] == best][-1]
-            self.shared.spare += [part for child in done.children if child is not shown for part in child[1]]
-            done.children = [shown]
-        elif done.type == "multipart/related" and done.children[0][0]:
+            shown = [child for child in done.children if child.richness == richest][-1]
+            self.spare += [part for child in done.children if child is not shown for part in child.leaves]
+        elif done.type == "multipart/related" and first.richness is not _Richness.NO_TEXT:
             # RFC 2387: the first part is displayed, and the others only serve it.
-            best, serving = done.children[0][0], [part for _, parts in done.children[1:] for part in parts]
-            self.shared.spare += [part for part in serving if part.is_text]
-            self.shared.lines -= len(serving)
-            done.children[1:] = [(0, [part for part in serving if not part.is_text])]
-        leaves = done.children[0][1]
-        for _, more in done.children[1:]:
-            leaves += more
-        self.open[-1].children.append((best, leaves))
+            serving = [part for child in rest for part in child.leaves]
+            self.budget.lines -= len(serving)
+            self.spare += [part for part in serving if part.is_text]
+            first.leaves.extend(part for part in serving if not part.is_text)
+            shown = first
+        else:
+            for child in rest:
+                self.budget.lines -= len(child.leaves)
+                first.leaves.extend(child.leaves)
+            shown = _Branch(richest, first.leaves)
+        self.open[-1].children.append(shown)

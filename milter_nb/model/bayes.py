@@ -45,21 +45,21 @@ class Counts:
             self.totals[label] += weight * lengths[index]
             self.messages[label] += weight
         if touched:
-            self._recount(np.concatenate(touched), grew=bool(weights.min() >= 0))
+            self._update_vocabulary(np.concatenate(touched), only_grew=bool(weights.min() >= 0))
 
     def put(self, slots: Indexes, counts: Floats) -> None:
         """Set the counts of distinct `slots`."""
         self.totals += counts.sum(1, dtype=float) - self.table.take(slots, 1).sum(1, dtype=float)
         for row, values in zip(self.table, counts, strict=True):
             row[slots] = values
-        self._recount(slots, grew=False)
+        self._update_vocabulary(slots, only_grew=False)
 
-    def _recount(self, slots: Indexes, *, grew: bool) -> None:
-        now = True if grew else self.table.take(slots, 1).sum(0) > _RESIDUE
-        flipped = distinct(slots.compress(self.seen.take(slots) != now))
-        was = self.seen[flipped]
-        self.seen[flipped] = ~was
-        self.vocabulary += len(flipped) - 2 * int(np.count_nonzero(was))
+    def _update_vocabulary(self, slots: Indexes, *, only_grew: bool) -> None:
+        was_seen = self.seen.take(slots)
+        is_seen = np.ones(len(slots), bool) if only_grew else self.table.take(slots, 1).sum(0) > _RESIDUE
+        gained, lost = distinct(slots.compress(is_seen > was_seen)), distinct(slots.compress(is_seen < was_seen))
+        self.seen[gained], self.seen[lost] = True, False
+        self.vocabulary += len(gained) - len(lost)
 
     def folded(self, slots: Indexes) -> Indexes:
         return fold_slots(slots, len(self.seen))
@@ -102,7 +102,7 @@ def evidence(features: Features, logs: Floats) -> Floats:
     """The sum in the formula, by row of `logs` and message. `logs` has a column for each slot."""
     sizes = features.sizes.ravel()
     starts = sizes.cumsum() - sizes
-    if sizes.all():
+    if sizes.all():  # reduceat gives an empty run the next value, instead of 0
         sums = np.add.reduceat(logs, starts, 1)
     else:
         sums = np.zeros((len(logs), len(sizes)))
@@ -117,6 +117,7 @@ def fold_slots(slots: Indexes, size: int) -> Indexes:
 
 
 def distinct(slots: Indexes) -> Indexes:
+    """Like np.unique, but several times faster."""
     ordered = np.sort(slots.astype(np.uint32))
     first = np.ones(len(ordered), bool)
     np.not_equal(ordered[1:], ordered[:-1], out=first[1:])

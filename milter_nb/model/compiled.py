@@ -31,8 +31,10 @@ def prior_ratios(recipe: Recipe, messages: Sequence[float] | Floats) -> Floats:
     """
     weights = np.asarray(messages, float)
     if recipe.adaptive:
-        sides = [False, True, *(spam for _, spam in recipe.categories)][: len(weights)]
-        weights = np.where(sides, recipe.spam_weight, recipe.ham_weight) * ((weights > 0) | (len(weights) == 2))
+        has_categories = len(weights) > 2
+        is_spam = [False, True, *(spam for _, spam in recipe.categories if has_categories)]
+        is_unused = (weights <= 0) & has_categories
+        weights = np.where(is_unused, 0.0, np.where(is_spam, recipe.spam_weight, recipe.ham_weight))
     priors = log_priors(weights)
     return priors[1:] - float(priors[0])
 

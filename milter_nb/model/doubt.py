@@ -75,7 +75,7 @@ def review(lessons: Sequence[Lesson], load: Loader) -> Iterator[Reviewed]:
 
     ordered = list(steps(in_order(lessons)))
     stride = max(1, ceil(len(lessons) / plain_counts.MAX_LESSONS))
-    sample = _Sample([read(chosen) for chosen in ordered[::stride]])
+    sample = _Panel([read(chosen) for chosen in ordered[::stride]])
     for number, chosen in enumerate(ordered):
         if number % stride == 0:
             yield Reviewed(chosen, sample.steps[number // stride].features, sample.doubted[number // stride])
@@ -88,7 +88,7 @@ def doubted_among(lessons: Sequence[Lesson], load: Loader) -> list[Lesson]:
     return [lesson for step in review(lessons, load) for lesson in compress(step.lessons, step.doubted)]
 
 
-class _Sample:
+class _Panel:
     """Lessons that check each other. Those doubted in a first round have no say in the second."""
 
     def __init__(self, sample: list[_Step]) -> None:

@@ -16,7 +16,7 @@ _CAPITALS, _DIGITS = bytes(range(65, 91)), b"0123456789"
 
 def measures(extracts: Sequence[Extract]) -> Floats:
     """Logs of three counts and roots of five shares, which are nearer to normal than the raw figures."""
-    counts = [(len(e.text), e.links.count(b"\n") + bool(e.links), e.images) for e in extracts]
+    counts = [(len(e.text), len(e.links.splitlines()), e.images) for e in extracts]
     shares = [
         (
             _share(e.text, _CAPITALS),

@@ -8,6 +8,7 @@ from milter_nb.errors import safe_summary
 from milter_nb.mail import forwards, headers
 from milter_nb.mail.addresses import sender_key
 from milter_nb.mail.extract import Reader
+from milter_nb.mail.headers import Head
 from milter_nb.policy import marking
 from milter_nb.store.packing import pack_extract
 
@@ -47,41 +48,39 @@ class Learnable(NamedTuple):
 def prepare(reader: Reader, raw: bytes, received: float | None = None) -> Learnable | Skipped:
     """Never raises: one odd message must not end a run."""
     try:
-        fields, body = headers.split(raw)
-        itself = _prepare_one(reader, raw, fields, body, received)
+        head = headers.split(raw)
+        itself = _prepare_one(reader, raw, head, received)
         if isinstance(itself, Skipped):
             return itself
-        carrier = forwards.unwrap(raw, fields, body, from_outside=raw.find(marking.SCORED, 0, body) >= 0)
+        carrier = forwards.unwrap(raw, head, from_outside=raw.find(marking.SCORED, 0, head.body) >= 0)
         if carrier is None:
             return Learnable(itself, None, [])
-        found = [_prepare_one(reader, inner, *headers.split(inner), itself.received) for inner in carrier.originals]
+        found = [_prepare_one(reader, inner, headers.split(inner), itself.received) for inner in carrier.originals]
         return Learnable(itself, carrier.kind, [one for one in found if isinstance(one, Prepared)])
     except Exception as error:
         return Skipped(f"unreadable: {safe_summary(error)}")
 
 
-def _prepare_one(
-    reader: Reader, raw: bytes, fields: headers.Fields, body: int, received: float | None
-) -> Prepared | Skipped:
+def _prepare_one(reader: Reader, raw: bytes, head: Head, received: float | None) -> Prepared | Skipped:
     if not raw or raw.isspace():
         return Skipped("empty")
-    if not fields and b"\0" in raw[:1000]:
+    if not head.fields and b"\0" in raw[:1000]:
         return Skipped("not mail")
-    extract = reader.extract(raw, (fields, body))
+    extract = reader.extract(raw, head)
     if extract.is_gtube:
         return Skipped("the GTUBE test message")
     return Prepared(
-        reader.identity(raw, (fields, body), extract.subject),
+        reader.identity(raw, head, extract.subject),
         pack_extract(extract),
-        received or _received(raw, body, fields),
+        received or _received(raw, head),
         sender_key(extract.sender),
     )
 
 
-def _received(raw: bytes, body: int, fields: headers.Fields) -> float | None:
+def _received(raw: bytes, head: Head) -> float | None:
     """By the last server's clock if there is one; a spammer's own Date may say anything."""
-    stamp = _RECEIVED.search(raw, 0, body)
-    for text in (stamp[1] if stamp else b"", fields.get(b"date", b"")):
+    stamp = _RECEIVED.search(raw, 0, head.body)
+    for text in (stamp[1] if stamp else b"", head.fields.get(b"date", b"")):
         try:
             if parts := parsedate_tz(text.decode("latin-1")):
                 return float(mktime_tz(parts))

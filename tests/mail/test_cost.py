@@ -4,6 +4,7 @@ import os
 import resource
 
 from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from milter_nb.mail.extract import Reader
 from tests.support.mail import repetitive
@@ -11,8 +12,9 @@ from tests.support.processes import memory
 
 
 @settings(max_examples=150)
-@given(repetitive(300_000))
-def test_reading_takes_memory_in_proportion_to_the_message(raw):
+@given(st.integers())
+def test_reading_takes_memory_in_proportion_to_the_message(seed):
+    raw = repetitive(seed, 300_000)
     if not (pid := os.fork()):
         status = 1
         try:

@@ -2,8 +2,7 @@
 
 import base64
 import quopri
-
-from hypothesis import strategies as st
+from random import Random
 
 ENCODERS = {"8bit": bytes, "base64": base64.encodebytes, "quoted-printable": quopri.encodestring}
 
@@ -89,7 +88,8 @@ def hostile(text):
 
 _PIECES = [
     *["<p>", "<b>", "</b>", "</p>", "<table>", "<td>", "<tr>", "</table>", "<svg>", "<select>", "<option>", "<template>", "<li>", "<form>", "<!--", "-->", "<style>"],
-    *["</style>", "<script>", "<body#a>", "<html#a>", "<i#hidden>", "<nobr>", "<div>", "</div>", "<x>", "</x>", "&amp;", "&#x202e;", "&", "<", ">", "{", "}", ";", ".", "="],
+    *["</style>", "<script>", "<nobr>", "<div>", "</div>", "<x>", "</x>", "&amp;", "&#x202e;", "&", "<", ">", "{", "}", ";", ".", "="],
+    "<body a>", "<html a>", "<i hidden>",
     '<a href="', '">', '<font style="font-size:0">', "<p class=a>", ".a{display:none}", "@media", "/*", "x", " ", "\n",
     "\n\n", "http://", "=?utf-8?q?", "?=", "\n--b\n", "\n--b", "Content-Type: multipart/mixed; boundary=b\n\n",
     "Content-Type: message/rfc822\n", "Content-Type: text/html\n", "Content-Transfer-Encoding: base64\n", "Subject: a\n",
@@ -102,12 +102,9 @@ _STARTS = [
 ]  # fmt: skip
 
 
-@st.composite
-def repetitive(draw, size):
+def repetitive(seed, size):
     """A message of about `size` bytes that repeats one short run of markup, and then another."""
-    runs = [
-        "".join(draw(st.lists(st.sampled_from(_PIECES), min_size=1, max_size=4))).replace("#a", " a") for _ in range(3)
-    ]
-    first, between, second = (run.replace("#h", " h").encode() for run in runs)
-    start, split = draw(st.sampled_from(_STARTS)), int(size * draw(st.sampled_from([0.001, 0.5])))
+    chance = Random(seed)
+    first, between, second = ("".join(chance.choices(_PIECES, k=chance.randint(1, 4))).encode() for _ in range(3))
+    start, split = chance.choice(_STARTS), int(size * chance.choice([0.001, 0.5, 0.99]))
     return start + between + first * (split // len(first)) + between + second * ((size - split - 300) // len(second))

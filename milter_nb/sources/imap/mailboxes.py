@@ -24,13 +24,13 @@ class Mailbox(NamedTuple):
     acting_for: str | None = None
 
 
-class Listed(NamedTuple):
+class MailboxList(NamedTuple):
     mailboxes: list[Mailbox]
     #: Why some accounts' users could not be listed.
     failures: list[str]
 
 
-def all_mailboxes(settings: Settings) -> Listed:
+def all_mailboxes(settings: Settings) -> MailboxList:
     """A name's first entry wins."""
     found: dict[str, Mailbox] = {}
     failures = []
@@ -40,7 +40,7 @@ def all_mailboxes(settings: Settings) -> Listed:
                 found.setdefault(mailbox.name, mailbox)
         except MilterNBError as error:
             failures.append(str(error))
-    return Listed(list(found.values()), failures)
+    return MailboxList(list(found.values()), failures)
 
 
 def _mailboxes(account: Account) -> list[Mailbox]:

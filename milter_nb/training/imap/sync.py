@@ -31,8 +31,8 @@ from milter_nb.training.labels import Act, Silence
 from milter_nb.training.preparing import Skipped, prepare
 from milter_nb.training.recording import Ballot, Tally
 
-_BATCH = 50  # at most 19 MB in one reply
-_RETRIES = 3  # a run, in each folder; each may cost a new connection
+_BATCH = 50  # messages in one reply, which is then at most 19 MB
+_RETRIES = 3  # unreadable messages tried again in each folder and run; each may cost a new connection
 _GIVE_UP_AFTER = 100  # refusals in a folder from which nothing has ever been fetched
 
 

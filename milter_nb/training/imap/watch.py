@@ -32,8 +32,8 @@ from milter_nb.training.imap.sync import Outcome, sync
 
 log = logging.getLogger(__name__)
 
-_MAX_LISTENERS = 4  # a mailbox; Dovecot allows a user 10 connections, Gmail 15
-_MAX_BACK_OFF = 300
+_MAX_LISTENERS = 4  # for one mailbox; Dovecot allows a user 10 connections, and Gmail 15
+_MAX_BACK_OFF = 300  # seconds between tries at a server that is down
 _REREAD_SECONDS = 2  # how often the settings and users_file are read again
 _PUBLISH_SECONDS = 10  # how often the store is checked for what other commands, or time, have changed
 
