@@ -8,6 +8,7 @@ NAMES = (
     "careless",
     "misfiled",
     "accuracy",
+    "strangers",
     "curve",
     "padding",
     "options",

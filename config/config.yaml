@@ -20,6 +20,7 @@ imap:
   #   password_file: /etc/milter-nb/secrets/ada
   #   spam_folders: [Junk]            # default: the folder that the server marks as Junk
   #   ham_folders: [INBOX, Archive]   # default: INBOX and the user's own folders
+  #   sent_folders: [Sent]            # default: the folder that the server marks as Sent
 
 training:
   settle_time: 2d               # how long our own verdict must stand before it is learned

@@ -7,7 +7,7 @@ from milter_nb.mail.extract import Extract
 from milter_nb.model import clues
 from milter_nb.model.compiled import Model
 from milter_nb.model.lesson import Lesson
-from milter_nb.policy.verdict import Envelope, Reason, Verdict
+from milter_nb.policy.verdict import Reason, Verdict
 from milter_nb.scan import Scanner
 from milter_nb.store.database import Access, NoStoreError, StoreError
 from milter_nb.store.lessons import Lessons
@@ -64,14 +64,18 @@ class Explanation(NamedTuple):
         } | ({"store_problem": stored.store_problem} if stored.store_problem else {})
 
 
-def explain(scanner: Scanner, raw: bytes, envelope: Envelope) -> Explanation:
-    reading = scanner.read(raw, envelope)
-    (verdict,) = scanner.judge([reading])
-    if verdict.reason not in (Reason.MODEL, Reason.UNTRAINED):
-        text = "the GTUBE test string" if verdict.reason is Reason.GTUBE else verdict.reason.value
-        parts = [Share("spam" if verdict.is_spam else "ham", text, verdict.score)]
-    else:
-        parts = _shares(scanner.models.site, reading.extract, verdict) if scanner.models.site else []
+def explain(scanner: Scanner, raw: bytes, recipients: Sequence[str]) -> Explanation:
+    reading, model = scanner.read_stored(raw, recipients), scanner.models.site
+    verdict = scanner.settle(reading, scanner.judge([reading])[0])
+    parts = []
+    if model and verdict.model_id:
+        parts = _shares(model, reading.extract, verdict)
+        if verdict.rule:
+            parts.append(Share("rest", f"rule: {verdict.rule}", verdict.score - model.points(verdict.log_odds)))
+    elif verdict.rule:
+        parts = [
+            Share("spam", "the GTUBE test string" if verdict.reason is Reason.GTUBE else verdict.rule, verdict.score)
+        ]
     return Explanation(verdict, parts, _stored_as(scanner, raw))
 
 
@@ -88,7 +92,7 @@ def _shares(model: Model, extract: Extract, verdict: Verdict) -> list[Share]:
     others = model.points(site) - baseline - sum(part.weight for part in parts)
     parts.append(Share("rest", f"{len(weights) - len(parts)} weaker words and phrases", others))
     if verdict.log_odds != site:
-        parts.append(Share("rest", "the recipient's own lessons", verdict.score - model.points(site)))
+        parts.append(Share("rest", "the recipient's own lessons", model.points(verdict.log_odds) - model.points(site)))
     return [*parts, Share("rest", "this site's baseline", baseline)]
 
 

@@ -5,14 +5,19 @@ from typing import NamedTuple
 
 from milter_nb.config.settings import Settings
 from milter_nb.mail import headers
+from milter_nb.mail.addresses import domain_of
 from milter_nb.mail.extract import Extract, Reader
 from milter_nb.mail.features import Features
-from milter_nb.mail.headers import Origin
+from milter_nb.mail.origin import Origin
 from milter_nb.model.compiled import Model
 from milter_nb.modelfile.live import Models
 from milter_nb.policy import deciding, recipients
-from milter_nb.policy.deciding import Score, Scores
+from milter_nb.policy.deciding import Decision, Score, Scores
 from milter_nb.policy.verdict import Envelope, Verdict
+from milter_nb.proof import request
+from milter_nb.proof.prover import Prover
+
+_prover = Prover()
 
 
 class Reading(NamedTuple):
@@ -30,20 +35,35 @@ class Scanner:
 
     def read(self, raw: bytes, envelope: Envelope) -> Reading:
         head = headers.split(raw)
-        return Reading(self.reader.extract(raw, head), envelope, headers.origin(raw, head))
+        return Reading(self.reader.extract(raw, head), envelope, Origin(raw, head))
 
-    def judge(self, readings: Sequence[Reading]) -> list[Verdict]:
-        """Many messages at once cost less each than one does."""
+    def read_stored(self, raw: bytes, recipients: Sequence[str]) -> Reading:
+        reading = self.read(raw, Envelope(recipients))
+        if self.settings.milter.blocked_senders or len(self.models.correspondents.hashes):  # or nothing asks for it
+            return reading._replace(envelope=Envelope(recipients, reading.origin.return_path()))
+        return reading
+
+    def judge(self, readings: Sequence[Reading]) -> list[Decision]:
+        """Many messages at once cost less each than one does. This never waits for the network."""
         return [
-            deciding.by_content(envelope, origin, scores, self.settings, is_gtube=extract.is_gtube)
-            for (extract, envelope, origin), scores in zip(readings, self._score(readings), strict=True)
+            deciding.by_content(envelope, origin, scores, self.models.correspondents, self.settings)
+            for (_, envelope, origin), scores in zip(readings, self._score(readings), strict=True)
         ]
 
+    def settle(self, reading: Reading, decision: Decision, seconds: float = request.SECONDS) -> Verdict:
+        """The final verdict. If it depends on who the sender is, this waits for DNS. Any thread may call it."""
+        if decision.if_proven is None:
+            return decision.verdict
+        origin, envelope = reading.origin, reading.envelope
+        domain = domain_of(origin.sole_author() or "")
+        asked = request.Request(origin.raw, domain, envelope.sender, envelope.client, self.settings.dns.servers)
+        return decision.if_proven if _prover.proves(asked, seconds) else decision.verdict
+
     def _score(self, readings: Sequence[Reading]) -> list[Scores]:
-        model = self.models.site
+        model, extracts = self.models.site, [reading.extract for reading in readings]
         if model is None:
-            return [Scores(Score(0.0, 0.0), {}, untrained=self.models.trouble)] * len(readings)
-        found, facts = model.assess([reading.extract for reading in readings]), model.facts
+            return [Scores(Score(0.0, 0.0), {}, untrained=self.models.trouble, is_gtube=e.is_gtube) for e in extracts]
+        found, facts = model.assess(extracts), model.facts
         untrained = "too few lessons" if min(facts.ham, facts.spam) < self.settings.model.min_lessons else None
         scores = []
         for index, log_odds in enumerate(found.log_odds.tolist()):
@@ -51,7 +71,9 @@ class Scanner:
             if self.settings.personal.enabled:
                 personal = self._personal(model, found.features.of(index), log_odds, readings[index].envelope)
             site = Score(model.points(log_odds), log_odds)
-            scores.append(Scores(site, personal, found.categories[index], facts.id, untrained))
+            scores.append(
+                Scores(site, personal, found.categories[index], facts.id, untrained, extracts[index].is_gtube)
+            )
         return scores
 
     def _personal(self, model: Model, features: Features, site: float, envelope: Envelope) -> dict[str, Score]:

@@ -21,6 +21,8 @@ class Status:
     #: Doubted ones included.
     lessons: Counted = field(default_factory=Counted)
     doubted: dict[str, int] = field(default_factory=dict)
+    #: The addresses that our users have written to.
+    correspondents: int = 0
     last_success: float | None = None
     last_run_failed: bool = False
     #: Somebody has to act on these.
@@ -46,6 +48,7 @@ class Status:
             "lessons": self.lessons._asdict(),
             "doubted": sum(self.doubted.values()),
             "left_out": self.doubted,
+            "correspondents": self.correspondents,
             "model": model,
             "trained": self.trained,
             "missing": self.missing,
@@ -79,6 +82,7 @@ def gather(settings: Settings) -> Status:
 def _add_store(status: Status, database: Database, settings: Settings) -> None:
     store, last = Lessons(database), runs.last(database)
     status.lessons, status.doubted = store.counts(), store.doubted_by_account()
+    status.correspondents = database.count_distinct("sent", "address")
     status.last_success, status.last_run_failed = last.succeeded, bool(last.failures)
     status.problems += last.failures
     status.warnings += last.warnings

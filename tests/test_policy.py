@@ -5,8 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from milter_nb.config.settings import Limits, Milter, Personal, Settings, Thresholds
-from milter_nb.mail.headers import Origin
-from milter_nb.policy import deciding, lists, marking, recipients
+from milter_nb.mail.origin import Origin
+from milter_nb.model.correspondents import Correspondents
+from milter_nb.policy import deciding, marking, recipients
 from milter_nb.policy.deciding import Score, Scores
 from milter_nb.policy.verdict import Action, Envelope, Reason
 
@@ -17,8 +18,8 @@ SETTINGS = Settings(
 
 
 def verdict(score, settings=SETTINGS, untrained=None, is_gtube=False, **envelope):
-    scores = Scores(Score(score, 0), {}, model_id="1", untrained=untrained)
-    return deciding.by_content(Envelope(**envelope), Origin(), scores, settings, is_gtube=is_gtube)
+    scores = Scores(Score(score, 0), {}, model_id="1", untrained=untrained, is_gtube=is_gtube)
+    return deciding.by_content(Envelope(**envelope), Origin(), scores, Correspondents(), settings).verdict
 
 
 @pytest.mark.parametrize(
@@ -63,19 +64,3 @@ def test_the_most_exact_thresholds_apply(recipient, tag):
     personal = Personal(aliases={"sales@example.net": "ada@example.org"})
 
     assert recipients.limits_for(recipient, Settings(thresholds=thresholds, personal=personal)).tag == tag
-
-
-@pytest.mark.parametrize(
-    ("result", "proven"),
-    [
-        ("mx.example.org; dkim=pass (2048-bit key; good) header.d=bank.example header.i=@bank.example", True),
-        ("MX.example.org 1; spf=none;\n\tdmarc=pass (p=reject) header.from=bank.example", True),
-        ("evil.example; dkim=pass header.d=bank.example", False),
-        ("mx.example.org; dkim=fail header.d=bank.example", False),
-        ("mx.example.org; dkim=pass header.d=evil.example; dkim=fail header.d=bank.example", False),
-        ("mx.example.org; dkim=pass header.d=bank.example.evil.example", False),
-        ('mx.example.org; spf=pass smtp.mailfrom="; dkim=pass header.d=bank.example "@evil.example', False),
-    ],
-)
-def test_only_our_own_servers_pass_proves_a_sender(result, proven):
-    assert lists.is_proven("news@bank.example", [result], "mx.example.org") == proven

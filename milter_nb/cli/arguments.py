@@ -44,6 +44,14 @@ def _training(command: Any) -> None:
     train.add_argument("--watch", action="store_true", help="keep running, and learn as people sort")
     learn = command("learn", "training", "learn from local mail")
     _labelled_paths(learn)
+    learn.add_argument(
+        "--sent",
+        metavar="PATH",
+        nargs="+",
+        action="extend",
+        default=[],
+        help="our users' sent mail, for its recipients",
+    )
     learn.add_argument("--account", metavar="NAME", type=str.lower, default="", help="as this account's own lessons")
     forget = command("forget", "training", "remove the lessons that meet all the conditions given")
     forget.add_argument("paths", nargs="*", metavar="PATH", help=f"these messages: {_PATHS}")

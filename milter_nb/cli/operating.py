@@ -33,6 +33,8 @@ def _status_rows(state: states.Status, now: float) -> Iterator[tuple[str, str]]:
     if state.doubted:
         sources = ", ".join(f"{count} from {name or '`learn`'}" for name, count in state.doubted.items())
         yield "doubted", f"{sum(state.doubted.values())} of them ({sources}); `milter-nb evaluate` lists them"
+    if state.correspondents:
+        yield "sent to", f"{state.correspondents} addresses"
     if model := state.model:
         yield "model", f"{model.id}, {model.recipe.method}, published {states.ago(now - model.built)}"
     else:

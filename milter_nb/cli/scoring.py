@@ -5,14 +5,13 @@ import sys
 from argparse import Namespace
 from collections.abc import Iterator
 from datetime import datetime
-from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 from milter_nb.cli import output
 from milter_nb.config.settings import Settings
 from milter_nb.errors import printable
 from milter_nb.mail.features import BATCH
-from milter_nb.policy.verdict import Envelope, Verdict
+from milter_nb.policy.verdict import Verdict
 from milter_nb.scan import Scanner
 from milter_nb.sources import local
 from milter_nb.training import preview
@@ -43,14 +42,13 @@ class _Mail:
 
 
 def classify(options: Namespace, settings: Settings) -> int:
-    mail, envelope = _Mail(options.paths), Envelope(options.recipient)
-    line = _json_line if options.json else _text_line
+    mail, line = _Mail(options.paths), _json_line if options.json else _text_line
     with preview.models_for(settings, output.warn) as models:
         scanner = Scanner(settings, models)
-        read = ((message.source, scanner.read(message.raw, envelope)) for message in mail)
-        while batch := list(islice(read, BATCH)):
-            sources, readings = zip(*batch, strict=True)
-            sys.stdout.write("".join(map(line, sources, scanner.judge(readings))))
+        for batch in local.in_batches(mail, BATCH):
+            readings = [scanner.read_stored(message.raw, options.recipient) for message in batch]
+            verdicts = map(scanner.settle, readings, scanner.judge(readings))
+            sys.stdout.write("".join(map(line, [message.source for message in batch], verdicts)))
     return mail.exit_status
 
 
@@ -60,7 +58,7 @@ def explain(options: Namespace, settings: Settings) -> int:
     mail = _Mail([options.path])
     with preview.models_for(settings, output.warn) as models:
         for message in mail:
-            found = explanation.explain(Scanner(settings, models), message.raw, Envelope(options.recipient))
+            found = explanation.explain(Scanner(settings, models), message.raw, options.recipient)
             if options.json:
                 print(json.dumps(_fields(message.source, found.verdict) | found.as_json()))
             else:
@@ -69,8 +67,17 @@ def explain(options: Namespace, settings: Settings) -> int:
 
 
 def _fields(source: str, verdict: Verdict) -> dict[str, Any]:
-    fields = {"source": source, "verdict": verdict.name, "score": verdict.score, "log_odds": verdict.log_odds}
-    return fields | {"category": verdict.category} if verdict.category else fields
+    fields: dict[str, Any] = {
+        "source": source,
+        "verdict": verdict.name,
+        "score": verdict.score,
+        "log_odds": verdict.log_odds,
+    }
+    if verdict.category:
+        fields["category"] = verdict.category
+    if verdict.rule:
+        fields["rule"] = verdict.rule
+    return fields
 
 
 def _json_line(source: str, verdict: Verdict) -> str:
@@ -79,7 +86,8 @@ def _json_line(source: str, verdict: Verdict) -> str:
 
 def _text_line(source: str, verdict: Verdict) -> str:
     category = f"{verdict.category}  " if verdict.category else ""
-    return f"{verdict.name:<9} {verdict.score:6.1f}  {category}{printable(source)}\n"
+    rule = f"  ({verdict.rule})" if verdict.rule else ""
+    return f"{verdict.name:<9} {verdict.score:6.1f}  {category}{printable(source)}{rule}\n"
 
 
 def _explanation(found: "Explanation") -> Iterator[str]:

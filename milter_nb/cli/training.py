@@ -16,7 +16,7 @@ _LISTED = 10
 
 
 def learn(options: Namespace, settings: Settings) -> int:
-    tally = local.learn(settings, labelled_paths(options, settings), options.account, output.progress)
+    tally = local.learn(settings, labelled_paths(options, settings), options.sent, options.account, output.progress)
     print(tally)
     for failure in tally.failures[:_LISTED]:
         output.warn(failure)

@@ -35,14 +35,6 @@ class Milter(NamedTuple):
     blocked_networks: Networks = ()
     allowed_senders: tuple[AddressOrDomain, ...] = ()
     blocked_senders: tuple[AddressOrDomain, ...] = ()
-    authserv_id: Annotated[str, v.lower] | None = None
-
-    def problems(self) -> Iterator[str]:
-        if self.allowed_senders and not self.authserv_id:
-            yield (
-                "$.allowed_senders needs $.authserv_id, since anyone can forge a sender; "
-                "set it to the name that your DKIM or DMARC milter puts in Authentication-Results"
-            )
 
 
 class Limits(NamedTuple):
@@ -117,6 +109,7 @@ class Account(NamedTuple):
     users_file: File | None = None
     spam_folders: tuple[Text, ...] | None = None
     ham_folders: tuple[Text, ...] | None = None
+    sent_folders: tuple[Text, ...] | None = None
 
     def problems(self) -> Iterator[str]:
         if sum(map(bool, (self.password_file, self.password_credential, self.token_command))) != 1:
@@ -148,6 +141,10 @@ class Training(NamedTuple):
     max_lessons: Annotated[int, v.whole(10, 10_000_000)] | None = 100_000
 
 
+class Dns(NamedTuple):
+    servers: tuple[Annotated[Address, v.name_server], ...] = ()
+
+
 class Store(NamedTuple):
     url: Annotated[str, v.database] | None = None
 
@@ -165,6 +162,7 @@ class Settings(NamedTuple):
     personal: Personal = Personal()
     imap: Imap = Imap()
     training: Training = Training()
+    dns: Dns = Dns()
     store: Store = Store()
     metrics: Metrics = Metrics()
 

@@ -8,6 +8,7 @@ import ipaddress
 import os
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -140,6 +141,16 @@ def listener(value: str) -> Address:
     if not found or not 0 < int(found["port"]) < 65536:
         raise ValueError("must be a port from 1 to 65535, or HOST:PORT")
     return Address((found["host"] or found["after"] or "127.0.0.1").strip("[]"), int(found["port"]))
+
+
+def name_server(value: str) -> Address:
+    """An IP address, with a port after it if that is not 53."""
+    for candidate in (value.strip().strip("[]") + ":53", value):
+        with suppress(ValueError):
+            address = listener(candidate)
+            ipaddress.ip_address(address.host)
+            return address
+    raise ValueError("must be an IP address, like 192.0.2.53, 127.0.0.1:5353 or [::1]:5353")
 
 
 def socket(value: str) -> Address:

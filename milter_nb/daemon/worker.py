@@ -18,9 +18,10 @@ from milter_nb.errors import printable, safe_summary
 from milter_nb.mail.features import BATCH
 from milter_nb.modelfile.live import LiveModels
 from milter_nb.policy import deciding, marking
+from milter_nb.policy.deciding import Decision
 from milter_nb.policy.marking import Edits
 from milter_nb.policy.verdict import Action, Envelope, Verdict
-from milter_nb.scan import Scanner
+from milter_nb.scan import Reading, Scanner
 
 log = logging.getLogger(__name__)
 
@@ -30,16 +31,18 @@ SCAN_SECONDS = 9.0
 DRAIN_SECONDS = 25.0
 _QUIET_SECONDS = 0.5  # an open session may have sent a message that libmilter has yet to read
 _BATCH_BYTES = 1 << 20  # so that small messages do not wait for large ones
-_TIMED_OUT = deciding.on_error("timed out")
+_TIMED_OUT = Decision(deciding.on_error("timed out"))
 
 
 class _Job:
     """A message on its way to the scanning thread, and its verdict on the way back."""
 
-    __slots__ = ("done", "envelope", "message", "verdict")
+    __slots__ = ("decision", "done", "envelope", "message", "reading")
 
     def __init__(self, message: Incoming, envelope: Envelope) -> None:
-        self.message, self.envelope, self.verdict = message, envelope, _TIMED_OUT
+        self.message, self.envelope, self.decision = message, envelope, _TIMED_OUT
+        #: Kept only while the verdict waits for a proof.
+        self.reading: Reading | None = None
         #: The scanning thread releases it. A lock is several times cheaper than an Event.
         self.done = threading.Lock()
         self.done.acquire()
@@ -86,9 +89,12 @@ class Worker:
         return edits
 
     def _wait_for_scan(self, job: _Job) -> Verdict:
+        deadline = time.monotonic() + SCAN_SECONDS
         self.jobs.put(job)
-        job.done.acquire(timeout=SCAN_SECONDS)
-        return job.verdict
+        if job.done.acquire(timeout=SCAN_SECONDS) and job.reading:
+            # On this thread, so that no other message waits for DNS.
+            return self.scanner.settle(job.reading, job.decision, deadline - time.monotonic())
+        return job.decision.verdict
 
     def _next_batch(self) -> list[_Job]:
         """Whatever is waiting: a batch costs less for each message, and nobody waits for one to fill."""
@@ -145,13 +151,13 @@ def _scan(scanner: Scanner, batch: list[_Job]) -> None:
             readings.append(scanner.read(job.message.take_raw(), job.envelope))
             readable.append(job)
         except Exception as error:  # it must not take the rest of its batch along
-            job.verdict = deciding.on_error(safe_summary(error))
+            job.decision = Decision(deciding.on_error(safe_summary(error)))
     try:
-        verdicts = scanner.judge(readings) if readings else []
+        decisions = scanner.judge(readings) if readings else []
     except Exception as error:
-        verdicts = [deciding.on_error(safe_summary(error))] * len(readings)
-    for job, verdict in zip(readable, verdicts, strict=True):
-        job.verdict = verdict
+        decisions = [Decision(deciding.on_error(safe_summary(error)))] * len(readings)
+    for job, reading, decision in zip(readable, readings, decisions, strict=True):
+        job.decision, job.reading = decision, reading if decision.if_proven else None
     for job in batch:
         job.done.release()
 

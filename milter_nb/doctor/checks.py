@@ -61,15 +61,20 @@ def _mailbox(settings: Settings, mailbox: Mailbox) -> list[Finding]:
     try:
         with Connection(mailbox) as connection:
             choice = folders.choose(connection.ask(folders.list_folders), mailbox, settings)
-            failures = choice.failures + [text for folder in choice.folders for text in _folder(connection, folder)]
+            failures = choice.failures + [
+                text for folder in choice.folders + choice.sent for text in _folder(connection, folder)
+            ]
     except NoCredentialsError as error:
         return [Finding("note", "imap", f"{mailbox.name}: {error}")]
     except MilterNBError as error:
         return [Finding("FAIL", "imap", f"{mailbox.name}: {error}")]
     spam, ham = (", ".join(f.name for f in choice.folders if f.spam == side) for side in (True, False))
+    sent = ", ".join(folder.name for folder in choice.sent) or "no folder"
     findings = [Finding("FAIL", "imap", f"{mailbox.name}: {failure}") for failure in failures]
     findings += [Finding("note", "imap", f"{mailbox.name}: {warning}") for warning in choice.warnings]
-    return findings or [Finding("ok", "imap", f"{mailbox.name}: spam from {spam}; ham from {ham}")]
+    return findings or [
+        Finding("ok", "imap", f"{mailbox.name}: spam from {spam}; ham from {ham}; sent mail from {sent}")
+    ]
 
 
 def _folder(connection: Connection, folder: folders.Folder) -> list[str]:

@@ -110,7 +110,9 @@ class _Trained:
         for step in steps(lessons, self._size // 8):
             extracts = self.sample.load(step)
             scanner = Scanner(self.settings, Models(self.fit.model(), lambda _: self.adjustment))
-            verdicts = scanner.judge([Reading(extract, self.envelope) for extract in extracts])
+            verdicts = [
+                each.verdict for each in scanner.judge([Reading(extract, self.envelope) for extract in extracts])
+            ]
             for lesson, verdict in zip(step, verdicts, strict=True):
                 if own_labels is None:
                     scored.append(Scored(lesson, verdict, self._size))

@@ -1,13 +1,41 @@
-"""The addresses in a header field."""
+"""The addresses and Message-IDs in header fields, as a mail program would find them.
+
+The standard library gives up on fields that spam often has and that mail
+programs accept, such as `Shop [Sale] <s@example.org>`.
+"""
 
 import re
 
 from xxhash import xxh3_64_intdigest
 
-_LAST_ADDRESS = re.compile(rb"(?:.*[\s<\"(])?([^\s<>\"()@]+@[^\s<>\"()]+)", re.DOTALL)
+_QUOTED_OR_COMMENT = re.compile(rb'"(?:[^"\\]|\\.){0,1000}+"|\([^()]*+\)', re.DOTALL)
+_BRACKETED = re.compile(rb"<([^<>]*+)>")
+_WORD = re.compile(rb"[^\s<>\"():;\[\]]+")
+
+
+def addresses(field: bytes) -> list[str]:
+    """In lower case. An address that is only part of a display name is not one of them."""
+    found = []
+    for mailbox in _QUOTED_OR_COMMENT.sub(b" ", field).split(b","):
+        words = _WORD.findall(b" ".join(_BRACKETED.findall(mailbox)) or mailbox)
+        found += [word.decode(errors="replace").lower().rstrip(".") for word in words if b"@" in word]
+    return found
+
+
+def domain_of(address: str) -> str:
+    return address.rpartition("@")[2]
+
+
+def message_ids(field: bytes) -> list[bytes]:
+    return [b"".join(found.split()) for found in _BRACKETED.findall(field)] or field.split()[:1]
+
+
+def address_key(address: str) -> int:
+    """A number that stands for the address, and fits a database's integer."""
+    return xxh3_64_intdigest(address.encode()) >> 1
 
 
 def sender_key(from_field: bytes) -> int:
-    """A number that stands for the From address, and fits a database's integer. It is 0 if there is no address."""
-    found = _LAST_ADDRESS.match(from_field)
-    return xxh3_64_intdigest(found[1].lower()) >> 1 if found else 0
+    """0 if there is no address."""
+    found = addresses(from_field)
+    return address_key(found[-1]) if found else 0

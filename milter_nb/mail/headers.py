@@ -7,6 +7,7 @@ filter adds is therefore neither evidence nor part of a message's identity.
 import re
 from email.errors import MessageError
 from email.header import decode_header
+from itertools import islice
 from typing import NamedTuple
 
 from milter_nb.mail.patterns import run_of
@@ -26,6 +27,7 @@ _WANTED = frozenset((b"subject", *EVIDENCE, *IDENTITY, *_MIME))
 #: Fields further down a header block than this are not seen.
 MAX_BLOCK_BYTES = 4 << 20
 _FIELD_BYTES = 4096  # four times the longest line that RFC 5322 allows
+_WHOLE_FIELD_BYTES, _MAX_COPIES = 60_000, 20  # the first is where Postfix cuts a field
 _PLAIN = bytes([*b"\t\r\n", *range(32, 127)])
 _NAMES = b"|".join(sorted(_WANTED))
 _FIRST_LETTERS = bytes(sorted({name[0] for name in _WANTED}))
@@ -42,20 +44,6 @@ class Head(NamedTuple):
     body: int
 
 
-class Origin(NamedTuple):
-    """A message's header block, for the few messages whose senders must be looked at."""
-
-    block: bytes = b""
-
-    def values(self, name: bytes) -> list[str]:
-        found = re.findall(rb"\n%s[ \t]*:[ \t]*+(%s)" % (name, _VALUE), b"\n" + self.block, re.IGNORECASE)
-        return [value[:_FIELD_BYTES].decode(errors="replace") for value in found[:20]]
-
-
-def origin(raw: bytes, head: Head) -> Origin:
-    return Origin(raw[: min(head.body, MAX_BLOCK_BYTES)])
-
-
 def split(raw: bytes, start: int = 0) -> Head:
     """Read the header block at `start`."""
     block = _BLOCK.match(raw, start)
@@ -65,6 +53,13 @@ def split(raw: bytes, start: int = 0) -> Head:
     if raw.startswith(b"\r\n", body):
         return Head(fields, body + 2)
     return Head(fields, body + 1 if raw.startswith(b"\n", body) else body)
+
+
+def values(raw: bytes, head: Head, name: bytes) -> list[bytes]:
+    """Every copy of any one field, and all of each, within reason."""
+    field = re.compile(rb"\n%s[ \t]*:[ \t]*+(%s)" % (name, _VALUE), re.IGNORECASE)
+    found = field.finditer(b"\n" + raw[: min(head.body, MAX_BLOCK_BYTES)])
+    return [match[1][-_WHOLE_FIELD_BYTES:] for match in islice(found, _MAX_COPIES)]
 
 
 def readable(value: bytes, charset: str = "") -> str:

@@ -45,6 +45,10 @@ _FULL_DOUBT = 0.1
 # Log-odds beyond the tag point, and the score that they get. Between 0 and 8 a verdict is too uncertain to be
 # learned unconfirmed. It is a long way to 10, because many Sieve rules discard mail there.
 _SCALE = ((-14.0, -5.0), (-7.0, 0.0), (0.0, TAG), (2.0, 8.0), (8.0, 10.0), (13.0, 15.0))
+# Good mail of a kind that was never learned, such as a first parcel notice, looks much like spam. So where spam is easy
+# to catch, this share of it is given up for their sake. That takes enough spam to measure, and stops at log-odds that
+# such mail hardly ever reaches.
+_SPARED_SHARE, _ENOUGH_SPAM, _MOST_SPARED = 0.035, 100, 14.0
 # Mail unlike anything learned has evidence near 0, and must pass however clean the lessons were.
 _FLOOR = 1.0
 # The scales of the known features of an ordinary message add up to about this.
@@ -86,6 +90,8 @@ def place(recipe: Recipe, held_out: Floats, is_spam: Mask, is_doubted: Mask) -> 
     if len(ham) and len(spam):
         point += formula.ham_part * _mature(ham, formula.ham_quantile) + formula.spam_part * _mature(spam, 0.1)
         point += min(1.0, float(is_doubted[~is_spam].mean()) / _FULL_DOUBT)
+    if recipe.adaptive and len(spam) >= _ENOUGH_SPAM:
+        point = max(point, min(_mature(spam, _SPARED_SHARE), _MOST_SPARED))
     if point >= _FLOOR:
         return Placing(point, 0.0)
     return Placing(_FLOOR, (_FLOOR - point) / _TYPICAL_FEATURES if recipe.adaptive else 0.0)

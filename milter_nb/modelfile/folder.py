@@ -35,6 +35,10 @@ def site_path(state_dir: Path) -> Path:
     return state_dir / "model" / "site"
 
 
+def correspondents_path(state_dir: Path) -> Path:
+    return state_dir / "model" / "correspondents"
+
+
 def personal_folder(state_dir: Path) -> Path:
     return state_dir / "model" / "personal"
 

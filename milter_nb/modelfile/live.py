@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from milter_nb.model.compiled import Model
+from milter_nb.model.correspondents import Correspondents, Hasher
 from milter_nb.model.personal import Adjustment
 from milter_nb.modelfile import encoding, folder
 from milter_nb.modelfile.encoding import UnusableModelError
@@ -22,6 +23,7 @@ class Models(NamedTuple):
     personal: Callable[[str], Adjustment | None]
     #: Why the site's file is not in use, if it is not.
     trouble: str = ""
+    correspondents: Correspondents = Correspondents()
 
 
 class LiveModels:
@@ -30,22 +32,39 @@ class LiveModels:
         self.current = Models(None, self._personal)
         self._seen: folder.Fingerprint | None = None
         self._mapped_inode: int | None = None
+        self._correspondents_path = folder.correspondents_path(state_dir)
+        self._correspondents_seen: folder.Fingerprint | None = None
         self.refresh()
 
     def refresh(self) -> bool:
-        """Take up a changed file, and say if there was one. A bad file leaves the old model in use."""
+        """Take up changed files, and say if the site's model was one. A bad file leaves the old one in use."""
+        self._refresh_correspondents()
         seen = folder.fingerprint(self._path)
         if seen == self._seen:
             return False
         self._seen = seen
         try:
             contents = folder.read(self._path)
-            self.current = Models(Model(contents.facts(), contents.arrays()), self._personal)
+            self.current = self.current._replace(site=Model(contents.facts(), contents.arrays()), trouble="")
             self._mapped_inode = seen.inode
         except UnusableModelError as error:
             is_spoilt = seen.inode == self._mapped_inode  # it was overwritten in place, under our mapping
-            self.current = Models(None if is_spoilt else self.current.site, self._personal, str(error))
+            self.current = self.current._replace(site=None if is_spoilt else self.current.site, trouble=str(error))
         return True
+
+    def _refresh_correspondents(self) -> None:
+        seen = folder.fingerprint(self._correspondents_path)
+        if seen == self._correspondents_seen:
+            return
+        self._correspondents_seen = seen
+        try:
+            self.current = self.current._replace(
+                correspondents=decode_correspondents(self._correspondents_path.read_bytes())
+            )
+        except FileNotFoundError:
+            self.current = self.current._replace(correspondents=Correspondents())
+        except (OSError, UnusableModelError):
+            log.warning("the correspondents cannot be read; `milter-nb learn` writes them again")
 
     def _personal(self, account: str) -> Adjustment | None:
         """Read afresh each time: that takes microseconds, and memory does not grow with the users."""
@@ -68,3 +87,12 @@ def decode_adjustment(data: bytes) -> Adjustment:
     slots, ratios = contents.arrays()
     low, high = json.loads(contents.note)
     return Adjustment(slots, ratios, (low, high))
+
+
+def encode_correspondents(correspondents: Correspondents) -> bytes:
+    return b"".join(encoding.encode(correspondents.hasher.key.hex(), [correspondents.hashes]))
+
+
+def decode_correspondents(data: bytes) -> Correspondents:
+    contents = encoding.decode(data)
+    return Correspondents(Hasher(bytes.fromhex(contents.note)), *contents.arrays())

@@ -3,21 +3,26 @@
 The first of these that applies settles it:
 
 1. A sender who has logged in, a trusted network, or a blocked network.
-2. An allowed sender, and then a blocked one.
-3. The GTUBE test string.
-4. The model's score against each recipient's thresholds.
+2. The GTUBE test string.
+3. A blocked sender, unless it is also an allowed one and is proven.
+4. The model's score against each recipient's thresholds. If that makes the
+   message spam, mail that somebody is waiting for is spared.
 """
 
 from collections.abc import Mapping
 from typing import NamedTuple
 
 from milter_nb.config.settings import Limits, Settings
-from milter_nb.mail.headers import Origin
+from milter_nb.mail.origin import Origin
+from milter_nb.model.correspondents import Correspondents
 from milter_nb.policy import lists, recipients
+from milter_nb.policy.trust import trust_in
 from milter_nb.policy.verdict import Action, Envelope, Reason, Verdict
 
 #: The score of mail that is spam by rule.
 CERTAIN = 1000.0
+# The most that an unproven correspondent scores, since many Sieve rules discard mail at 10.0.
+_UNPROVEN_MOST = 9.9
 
 
 class Score(NamedTuple):
@@ -35,6 +40,13 @@ class Scores(NamedTuple):
     model_id: str = ""
     #: Why the model may give no verdict, if it may not.
     untrained: str | None = None
+    is_gtube: bool = False
+
+
+class Decision(NamedTuple):
+    verdict: Verdict
+    #: The milder verdict that holds if the From domain can be proven. Only then is DNS worth asking.
+    if_proven: Verdict | None = None
 
 
 def by_envelope(envelope: Envelope, settings: Settings) -> Verdict | None:
@@ -44,21 +56,32 @@ def by_envelope(envelope: Envelope, settings: Settings) -> Verdict | None:
     if lists.is_within(envelope.client, settings.milter.trusted_networks):
         return Verdict(Action.UNSCORED, Reason.TRUSTED_NETWORK)
     if lists.is_within(envelope.client, settings.milter.blocked_networks):
-        return _spam_by_rule(Reason.BLOCKED_NETWORK, envelope, settings)
+        return _spam_by_rule(Reason.BLOCKED_NETWORK, envelope, settings, 0.0)
     return None
 
 
-def by_content(envelope: Envelope, origin: Origin, scores: Scores, settings: Settings, *, is_gtube: bool) -> Verdict:
-    if lists.is_allowed(origin, settings.milter):
-        return Verdict(Action.UNSCORED, Reason.ALLOWED_SENDER, log_odds=scores.site.log_odds)
-    if lists.is_blocked(envelope.sender, origin, settings.milter):
-        return _spam_by_rule(Reason.BLOCKED_SENDER, envelope, settings, scores.site.log_odds)
-    if is_gtube:
-        return _spam_by_rule(Reason.GTUBE, envelope, settings, scores.site.log_odds)
+def by_content(
+    envelope: Envelope, origin: Origin, scores: Scores, known: Correspondents, settings: Settings
+) -> Decision:
+    if scores.is_gtube:
+        return Decision(_spam_by_rule(Reason.GTUBE, envelope, settings, scores.site.log_odds))
     verdict = _mildest(Reason.MODEL, envelope, scores, settings)
     if scores.untrained is not None:
-        return verdict._replace(action=Action.UNSCORED, reason=Reason.UNTRAINED, detail=scores.untrained, category=None)
-    return verdict
+        verdict = verdict._replace(
+            action=Action.UNSCORED, reason=Reason.UNTRAINED, detail=scores.untrained, category=None
+        )
+    blocked = settings.milter.blocked_senders
+    if blocked and any(lists.is_listed(sender, blocked) for sender in (envelope.sender, *origin.authors())):
+        is_allowed = lists.is_listed(origin.sole_author() or "", settings.milter.allowed_senders)
+        return Decision(
+            _spam_by_rule(Reason.BLOCKED_SENDER, envelope, settings, scores.site.log_odds),
+            _spared(verdict, Reason.ALLOWED_SENDER) if is_allowed else None,
+        )
+    if not verdict.is_spam:
+        return Decision(verdict)
+    trust = trust_in(origin, envelope, known, settings.milter)
+    unproven = _spared(verdict, trust.unproven) if trust.unproven else verdict
+    return Decision(unproven, _spared(verdict, trust.proven) if trust.proven and unproven.is_spam else None)
 
 
 def on_error(where: str) -> Verdict:
@@ -66,7 +89,17 @@ def on_error(where: str) -> Verdict:
     return Verdict(Action.UNSCORED, Reason.ERROR, where)
 
 
-def _spam_by_rule(reason: Reason, envelope: Envelope, settings: Settings, log_odds: float = 0.0) -> Verdict:
+def _spared(verdict: Verdict, rule: Reason) -> Verdict:
+    """The score comes down with the verdict, because Sieve rules read it too."""
+    if verdict.action is Action.UNSCORED:
+        return verdict
+    score = min(verdict.score, _UNPROVEN_MOST)
+    if rule in (Reason.UNPROVEN_CORRESPONDENT, Reason.UNPROVEN_ALLOWED_SENDER) and score >= verdict.required:
+        return verdict._replace(action=Action.SPAM, reason=rule, score=score)
+    return verdict._replace(action=Action.HAM, reason=rule, score=min(score, verdict.required - 0.1))
+
+
+def _spam_by_rule(reason: Reason, envelope: Envelope, settings: Settings, log_odds: float) -> Verdict:
     return _mildest(reason, envelope, Scores(Score(CERTAIN, log_odds), {}), settings)
 
 
@@ -79,7 +112,7 @@ def _mildest(reason: Reason, envelope: Envelope, scores: Scores, settings: Setti
         action = _action(points, limits)
         if action is Action.REJECT and envelope.local:  # refusing it could only send a bounce
             action = Action.SPAM
-        return Verdict(action, reason, scores.model_id, points, log_odds, limits.tag, scores.category)
+        return Verdict(action, reason, "", scores.model_id, points, log_odds, limits.tag, scores.category)
 
     if not (envelope.recipients and recipients.are_told_apart(settings)):
         return verdict_for("")

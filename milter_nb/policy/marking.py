@@ -10,9 +10,9 @@ from milter_nb.mail import headers
 from milter_nb.policy.verdict import Action, Reason, Verdict
 
 MARK, CATEGORY = "X-Milter-NB", "X-Milter-NB-Category"
-STATUS, FLAG, LEVEL = "X-Spam-Status", "X-Spam-Flag", "X-Spam-Level"
+STATUS, FLAG, LEVEL, SCORE = "X-Spam-Status", "X-Spam-Flag", "X-Spam-Level", "X-Spam-Score"
 #: By lower-case name. A sender's copies of these are removed.
-OUR_HEADERS = {name.lower(): name for name in (MARK, CATEGORY, STATUS, FLAG, LEVEL)}
+OUR_HEADERS = {name.lower(): name for name in (MARK, CATEGORY, STATUS, FLAG, LEVEL, SCORE)}
 #: In the headers of every message that a model of ours has scored.
 SCORED = f"{MARK}: {Reason.MODEL.value}".encode()
 
@@ -62,7 +62,7 @@ def fields(verdict: Verdict) -> list[tuple[str, str]]:
     if not verdict.is_spam:  # "No" must not stand beside a score that looks high enough
         shown = min(shown, round(verdict.required, 1) - 0.1)
     answer = "Yes" if verdict.is_spam else "No"
-    found = [(STATUS, f"{answer}, score={shown:.1f} required={verdict.required:.1f}")]
+    found = [(STATUS, f"{answer}, score={shown:.1f} required={verdict.required:.1f}"), (SCORE, f"{shown:.1f}")]
     if verdict.is_spam:
         found.append((FLAG, "YES"))
     if verdict.score >= 1:

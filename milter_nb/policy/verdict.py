@@ -23,7 +23,12 @@ class Reason(Enum):
     GTUBE = "gtube"
     BLOCKED_SENDER = "blocked sender"
     BLOCKED_NETWORK = "blocked network"
+    REPLY = "reply to our mail"
+    BOUNCE = "bounce of our mail"
+    CORRESPONDENT = "correspondent"
     ALLOWED_SENDER = "allowed sender"
+    UNPROVEN_CORRESPONDENT = "unproven correspondent"
+    UNPROVEN_ALLOWED_SENDER = "unproven allowed sender"
     TRUSTED_NETWORK = "trusted network"
     AUTHENTICATED = "authenticated sender"
     UNTRAINED = "untrained"
@@ -31,7 +36,7 @@ class Reason(Enum):
 
 
 class Envelope(NamedTuple):
-    """What the MTA says of a message. Of stored mail, at most the recipients are known."""
+    """What the MTA says of a message. Of stored mail, at most the recipients and the sender are known."""
 
     recipients: Sequence[str] = ()
     sender: str = ""
@@ -45,8 +50,10 @@ class Envelope(NamedTuple):
 class Verdict(NamedTuple):
     action: Action
     reason: Reason
-    #: The model's id, why it is untrained, or where the error arose.
+    #: Why the model is untrained, or where the error arose.
     detail: str = ""
+    #: Empty if the score is not a model's.
+    model_id: str = ""
     score: float = 0.0
     log_odds: float = 0.0
     #: The tag threshold that applied.
@@ -70,8 +77,15 @@ class Verdict(NamedTuple):
         return "spam" if self.is_spam else "ham"
 
     @property
+    def rule(self) -> str | None:
+        """What settled it, if the model's score alone did not."""
+        return None if self.reason in (Reason.MODEL, Reason.UNTRAINED) else self.reason.value
+
+    @property
     def basis(self) -> str:
         """The reason and its detail, in a few ASCII words."""
-        if not self.detail:
-            return self.reason.value
-        return f"model {self.detail}" if self.reason is Reason.MODEL else f"{self.reason.value}: {self.detail}"
+        if self.detail:
+            return f"{self.reason.value}: {self.detail}"
+        if self.reason is Reason.MODEL:
+            return f"model {self.model_id}"
+        return f"model {self.model_id}; {self.reason.value}" if self.model_id else self.reason.value

@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from io import BufferedReader, FileIO
 from typing import NamedTuple
 
@@ -11,6 +11,7 @@ from milter_nb.sources import formats
 from milter_nb.sources.formats import NotMailError, UnreadableMailError
 
 _DELETED = "deleted"
+_BATCH_BYTES = 8 << 20
 
 
 class Source(NamedTuple):
@@ -102,6 +103,19 @@ def read(source: Source, *, named_even_if_deleted: bool = False) -> Iterator[Mes
         yield Unread(path, "gone", is_failure=source.named)
     except OSError as error:
         yield Unread(path, f"{error.strerror}; let this user read it", is_failure=True)
+
+
+def in_batches(messages: Iterable[Message], count: int) -> Iterator[list[Message]]:
+    """Of so many, or of fewer where they are large."""
+    batch, size = [], 0
+    for message in messages:
+        batch.append(message)
+        size += len(message.raw)
+        if len(batch) == count or size > _BATCH_BYTES:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch
 
 
 def _opened(source: Source) -> BufferedReader:

@@ -129,6 +129,9 @@ class Database(ABC):
     def put(self, table: str, rows: Iterable[Sequence[object]]) -> None:
         """Insert whole rows, in the place of any with the same key."""
 
+    def count_distinct(self, table: str, column: str) -> int:
+        return int(self.run(f"SELECT COUNT(DISTINCT {column}) FROM {table}")[0][0])
+
     def note(self, name: str) -> str:
         rows = self.run("SELECT value FROM notes WHERE name = ?", [name])
         return str(rows[0][0]) if rows else ""
@@ -138,5 +141,5 @@ class Database(ABC):
 
     def newest_model(self) -> str | None:
         """The id of the published model."""
-        rows = self.run("SELECT id FROM models ORDER BY position DESC LIMIT 1")
+        rows = self.run("SELECT id FROM models WHERE position >= 0 ORDER BY position DESC LIMIT 1")
         return rows[0][0] if rows else None

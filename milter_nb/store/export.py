@@ -1,6 +1,7 @@
 """Write the store's published models into a host's model files."""
 
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 
 from xxhash import xxh3_64_hexdigest
@@ -25,6 +26,23 @@ def write_model_files(database: Database, counts: SiteCounts, state_dir: Path) -
     files.remove_abandoned_drafts(site.parent)
     _write_personal(database, folder.personal_folder(state_dir))
     folder.write(site, encoding.encode(fit.summary().dumps(), [table.compiled() for table in fit.tables]))
+
+
+def write_correspondents(database: Database, state_dir: Path) -> None:
+    """If this host's copy differs from the store's."""
+    path = folder.correspondents_path(state_dir)
+    if models.correspondents_checksum(database) == _checksum(path, folder.fingerprint(path)):
+        return
+    if data := models.correspondents_data(database):
+        files.make_folder(state_dir, 0o750)
+        folder.write(path, [data])
+    else:
+        path.unlink(missing_ok=True)
+
+
+@lru_cache(maxsize=1)  # a daemon asks every second
+def _checksum(path: Path, fingerprint: folder.Fingerprint) -> str | None:
+    return xxh3_64_hexdigest(path.read_bytes()) if fingerprint.inode else None
 
 
 def _write_personal(database: Database, personal_folder: Path) -> None:

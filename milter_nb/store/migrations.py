@@ -54,7 +54,8 @@ def _name_the_acts(database: Database) -> None:
             deliberate = (SELECT COUNT(*) {own_vote} AND act IN ('moved to Junk', 'rescued from Junk', 'marked'))"""
     )
 
-    database.create_table("folders", TABLES["folders"])
+    for name in ("sent", "folders"):
+        database.create_table(name, TABLES[name])
     database.run(
         "INSERT INTO folders SELECT account, folder, MAX(validity), MAX(spam_side), 0, 0, 0 "
         "FROM copies WHERE gone IS NULL GROUP BY account, folder"

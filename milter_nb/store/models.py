@@ -11,6 +11,7 @@ import numpy as np
 from xxhash import xxh3_64_hexdigest
 
 from milter_nb.model.bayes import Indexes
+from milter_nb.model.correspondents import Correspondents
 from milter_nb.model.fit import Fit
 from milter_nb.model.personal import Adjustment
 from milter_nb.modelfile import encoding, folder, live
@@ -19,6 +20,8 @@ from milter_nb.store.database import DamagedStoreError, Database
 from milter_nb.store.packing import compress, decompress
 
 _ID_LENGTH = 12
+#: Their position in `models`, so that a daemon's role needs no further right to read them.
+_CORRESPONDENTS = -1
 
 
 class SiteCounts:
@@ -35,7 +38,9 @@ class SiteCounts:
     def catch_up(self, database: Database) -> Fit:
         """Fetch the rows that are new to us. Raises UnusableModelError if the store has no good model."""
         with database.transaction():
-            ids = [model_id for (model_id,) in database.run("SELECT id FROM models ORDER BY position")]
+            ids = [
+                model_id for (model_id,) in database.run("SELECT id FROM models WHERE position >= 0 ORDER BY position")
+            ]
             if ids[: len(self._applied)] != self._applied:
                 self.drop()
             sql = "SELECT id, data FROM models WHERE position >= ? ORDER BY position"
@@ -49,7 +54,7 @@ class SiteCounts:
     def save(self, database: Database, fit: Fit, changed: Indexes | None) -> None:
         """Publish the `changed` slots of `fit`, or all of it. The caller holds `writing()`."""
         if changed is None:
-            database.run("DELETE FROM models")
+            database.run("DELETE FROM models WHERE position >= 0")
             self._applied = []
         arrays = []
         for table in fit.tables:
@@ -75,6 +80,21 @@ class SiteCounts:
             table.put(gaps.cumsum(dtype=np.intp), counts)
             table.messages[:] = messages
         self._applied.append(model_id)
+
+
+def save_correspondents(database: Database, correspondents: Correspondents) -> None:
+    data = live.encode_correspondents(correspondents)
+    database.put("models", [(_CORRESPONDENTS, xxh3_64_hexdigest(data), data)])
+
+
+def correspondents_checksum(database: Database) -> str | None:
+    rows = database.run("SELECT id FROM models WHERE position = ?", [_CORRESPONDENTS])
+    return rows[0][0] if rows else None
+
+
+def correspondents_data(database: Database) -> bytes | None:
+    rows = database.run("SELECT data FROM models WHERE position = ?", [_CORRESPONDENTS])
+    return rows[0][0] if rows else None
 
 
 def save_personal(database: Database, account: str, adjustment: Adjustment | None) -> None:

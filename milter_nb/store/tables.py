@@ -40,7 +40,11 @@ TABLES = {
         "account folder validity uid", account=str, folder=str, validity=int, uid=int, identity=bytes,
         arrived=float, keyword=int, spam_side=int, waiting=int, gone=float,
     ),
-    # The first row holds all the counts, and each later row those that changed.
+    # One row for each recipient of each message that our users wrote, in keyed hashes.
+    "sent": _table(
+        "message address account", account=str, message=int, address=int, domain=int, sent_at=float, acted_at=float,
+    ),
+    # Position 0 holds all the counts, and each later row those that changed. Position -1 holds the correspondents.
     "models": _table("position", position=int, id=str, data=bytes),
     "personal": _table("name", name=str, id=str, data=bytes),
     "changed_accounts": _table("account", account=str),
@@ -52,6 +56,7 @@ INDEXES = {
     "lessons_settling": Index("lessons", "state", "state = 1"),
     "votes_account": Index("votes", "account"),
     "votes_sender": Index("votes", "sender, spam", "account <> '' AND sender <> 0"),
+    "sent_address": Index("sent", "address"),
     "copies_message": Index("copies", "identity, account"),
     "copies_present": Index("copies", "account, folder, validity, uid, gone", "gone IS NULL"),
     "copies_gone": Index("copies", "account, gone", "gone IS NOT NULL"),

@@ -64,6 +64,15 @@ class Votes:
         sql = "SELECT identity FROM votes JOIN lessons USING (identity, account) WHERE act = ?"
         return {identity for (identity,) in self.database.run(sql, [str(act)])}
 
+    def last_junked(self, acts: Sequence[str]) -> dict[int, tuple[float, float]]:
+        """By sender, when one of `acts` last called their mail spam, and when the newest such mail was received."""
+        sql = (
+            "SELECT sender, MAX(acted_at), MAX(COALESCE(received, learned)) FROM votes JOIN lessons USING (identity) "
+            "WHERE votes.spam = 1 AND sender <> 0 AND act IN ({}) GROUP BY sender"
+        )
+        rows = self.database.among(sql, list(map(str, acts)))
+        return {sender: (acted_at, received) for sender, acted_at, received in rows}
+
     def select(self, selection: Selection) -> list[Vote]:
         tests = {
             "account = ?": selection.account,

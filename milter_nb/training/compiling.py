@@ -27,7 +27,7 @@ from milter_nb.store import export, models
 from milter_nb.store.database import Database
 from milter_nb.store.lessons import Lessons
 from milter_nb.store.votes import Votes
-from milter_nb.training import labels, recording, retention
+from milter_nb.training import correspondents, labels, recording, retention
 
 #: Given a title and a total if one is known, it gives a function to call with each number of messages done.
 Progress = Callable[[str, int | None], AbstractContextManager[Callable[[int], object]]]
@@ -61,6 +61,8 @@ class Compiler:
                     Lessons(database).dismiss_waiting()
                     if not self.recipe.personal:
                         Votes(database).clear_changed()
+                    correspondents.publish(database)
+                export.write_correspondents(database, self.settings.state_dir)
                 self._publish(database)
         except BaseException:
             self.counts.drop()  # it may hold counts that were never committed

@@ -8,6 +8,7 @@ from milter_nb.store import copies, runs
 from milter_nb.store.database import Access, Database
 from milter_nb.store.lessons import Lessons
 from milter_nb.store.opening import connect
+from milter_nb.store.sent import SentMail
 from milter_nb.store.votes import Selection, Votes
 from milter_nb.training import recording
 from milter_nb.training.compiling import Compiler, Progress
@@ -51,6 +52,9 @@ def _withdraw(database: Database, selection: Selection, *, dry_run: bool) -> For
         votes.bar((identity, "") for identity in selection.identities)
     elif selection == Selection(account=selection.account, folder=selection.folder):
         copies.stop_waiting(database, selection.account, selection.folder)
+    if selection.identities is None and selection.folder is None:
+        SentMail(database).remove(selection)
+    SentMail(database).set_changed(True)
     if gone:
         database.set_note("recompile", "lessons were forgotten")
     return forgotten

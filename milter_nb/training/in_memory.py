@@ -5,6 +5,7 @@ from contextlib import contextmanager, suppress
 from functools import cache, partial
 
 from milter_nb.config.settings import Settings
+from milter_nb.model.correspondents import Correspondents
 from milter_nb.model.fit import fit_all
 from milter_nb.model.personal import CONTRAST, Adjustment, PersonalFitter
 from milter_nb.modelfile import folder, live
@@ -21,8 +22,10 @@ from milter_nb.training.compiling import personal_lessons
 def from_store(settings: Settings, on_disk: Models, warn: Callable[[str], None]) -> Iterator[Models]:
     """The store's published models if they fit the settings, and else ones compiled from its lessons."""
     with connect(settings, Access.INSPECT) as database:
+        data = models.correspondents_data(database)
+        on_disk = on_disk._replace(correspondents=live.decode_correspondents(data) if data else Correspondents())
         if published := _published(settings, database, on_disk):
-            yield published
+            yield published._replace(correspondents=on_disk.correspondents)
             return
     with connect(settings, Access.READ) as database, database.transaction():
         store = Lessons(database)
@@ -30,7 +33,7 @@ def from_store(settings: Settings, on_disk: Models, warn: Callable[[str], None])
             yield on_disk
             return
         warn("the live model does not fit these settings, so one is compiled for this command; `learn` updates it")
-        yield _compiled(settings, store)
+        yield _compiled(settings, store)._replace(correspondents=on_disk.correspondents)
 
 
 def _published(settings: Settings, database: Database, on_disk: Models) -> Models | None:

@@ -70,6 +70,8 @@ ACTS = {
     Act.RESCUED:        Worth(5, deliberate=True, active=True, correction=True),
     Act.TAUGHT:         Worth(5, deliberate=True, active=True, correction=True),
 }  # fmt: skip
+#: Calling a correspondent's mail spam by one of these ends their trust. Our verdict does not: From can be forged.
+ENDING_TRUST = [act for act, each in ACTS.items() if each.state is State.COUNTS]
 _TAUGHT = (Act.TAUGHT, Act.TAUGHT_IN_BULK)
 _MERE_READING = (Act.UNCONFIRMED, Act.LEFT_STANDING, Act.READ)
 

@@ -22,6 +22,7 @@ from milter_nb.training.compiling import Compiler, Progress
 from milter_nb.training.labels import Act
 from milter_nb.training.preparing import Learnable, Prepared, Skipped, prepare
 from milter_nb.training.recording import Ballot, Tally
+from milter_nb.training.sent import learn_sent
 
 _BATCH = 1000  # messages in one transaction
 _CHUNK = 125  # files that a reading process is given at a time
@@ -50,10 +51,13 @@ class GivenLesson(NamedTuple):
     is_single: bool
 
 
-def learn(settings: Settings, given: Sequence[LabelledPath], account: str, progress: Progress) -> Tally:
+def learn(
+    settings: Settings, given: Sequence[LabelledPath], sent: list[str], account: str, progress: Progress
+) -> Tally:
     """Learn the mail, and publish the model."""
     tally, now = Tally(), time.time()
     folders = {each.path: local.full_name(each.path) for each in given}
+    sent_sources = local.sources(sent)
     one_by_one = len(given) <= labels.BULK  # or a shell's wildcard has named a whole folder
     with reading(settings, given) as found, connect(settings, Access.CREATE) as database:
         lessons = lessons_in(found, tally)
@@ -68,6 +72,7 @@ def learn(settings: Settings, given: Sequence[LabelledPath], account: str, progr
                 with database.writing():
                     tally.add(recording.record(database, ballots, settings.training.settle_time))
                 advance(len(batch))
+        learn_sent(database, sent_sources, account, tally)
         Compiler(settings, progress).publish(database)
         if not settings.imap.accounts:  # or it would hide that `train` has stopped working
             runs.record(database)
@@ -78,10 +83,10 @@ def lessons_in(found: Iterator[Found], tally: Tally) -> Iterator[GivenLesson]:
     """What the messages teach. Those that teach nothing are counted in `tally`."""
     first_labels: dict[bytes, LabelledPath] = {}
     for given, message, is_single in found:
-        if isinstance(message, local.Unread) and message.is_failure:
-            tally.failures.append(str(message))
+        if isinstance(message, local.Unread):
+            tally.add_unread(message)
             continue
-        if not isinstance(message, Learnable):
+        if isinstance(message, Skipped):
             tally.skipped[message.reason] += 1
             continue
         for lesson in message.lessons(spam=given.spam):

@@ -72,12 +72,12 @@ def _prepare_one(reader: Reader, raw: bytes, head: Head, received: float | None)
     return Prepared(
         reader.identity(raw, head, extract.subject),
         pack_extract(extract),
-        received or _received(raw, head),
-        sender_key(extract.sender),
+        received or received_at(raw, head),
+        sender_key(head.fields.get(b"from", b"")),
     )
 
 
-def _received(raw: bytes, head: Head) -> float | None:
+def received_at(raw: bytes, head: Head) -> float | None:
     """By the last server's clock if there is one; a spammer's own Date may say anything."""
     stamp = _RECEIVED.search(raw, 0, head.body)
     for text in (stamp[1] if stamp else b"", head.fields.get(b"date", b"")):

@@ -5,10 +5,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from milter_nb.sources.local import Unread
 from milter_nb.store.database import Database
 from milter_nb.store.lessons import Labelling, Lessons, NewLesson, State
 from milter_nb.store.votes import Vote, Votes
-from milter_nb.training import labels
+from milter_nb.training import correspondents, labels
 from milter_nb.training.labels import Act
 from milter_nb.training.preparing import Prepared
 
@@ -28,6 +29,8 @@ class Tally:
     learned: int = 0
     relabelled: int = 0
     known: int = 0
+    #: Our users' own messages, from which only the correspondents are learned.
+    sent: int = 0
     skipped: Counter[str] = field(default_factory=Counter)
     #: The files that could not be read, each with the cause.
     failures: list[str] = field(default_factory=list)
@@ -36,12 +39,20 @@ class Tally:
         self.learned += other.learned
         self.relabelled += other.relabelled
         self.known += other.known
+        self.sent += other.sent
         self.skipped += other.skipped
+
+    def add_unread(self, unread: Unread) -> None:
+        if unread.is_failure:
+            self.failures.append(str(unread))
+        else:
+            self.skipped[unread.reason] += 1
 
     def __str__(self) -> str:
         reasons = "; ".join(f"{count} {reason}" for reason, count in self.skipped.most_common())
         counts = f"learned {self.learned}, relabelled {self.relabelled}, already known {self.known}"
-        return f"{counts}, skipped {self.skipped.total()}" + (f" ({reasons})" if reasons else "")
+        skipped = f"skipped {self.skipped.total()} ({reasons})" if reasons else "skipped 0"
+        return f"{counts}, {skipped}; noted {self.sent} sent" if self.sent else f"{counts}, {skipped}"
 
 
 def record(database: Database, ballots: Sequence[Ballot], settle_time: float) -> Tally:
@@ -66,7 +77,9 @@ def record(database: Database, ballots: Sequence[Ballot], settle_time: float) ->
         _count(tally, vote, was, now)
         corrections += tally.relabelled > relabelled or (not earlier and vote.act in _OVERTURNING)
     Lessons(database).add([_new_lesson(ballot, after[identity], settle_time) for identity, ballot in new.items()])
-    votes.save([vote for identity, own in after.items() for vote in own if vote not in before.get(identity, ())])
+    changed = [vote for identity, own in after.items() for vote in own if vote not in before.get(identity, ())]
+    votes.save(changed)
+    correspondents.note_votes_on(database, (vote.sender for vote in changed if vote.spam or vote.identity in before))
     update_labels(database, before, after)
     if corrections:
         database.set_note("corrections", int(database.note("corrections") or 0) + corrections)

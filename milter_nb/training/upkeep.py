@@ -43,6 +43,7 @@ def follow(settings: Settings) -> NoReturn:
         try:
             with connect(settings, Access.INSPECT) as database:
                 while True:
+                    export.write_correspondents(database, settings.state_dir)
                     if not export.is_up_to_date(database, settings.state_dir):
                         export.write_model_files(database, counts, settings.state_dir)
                     reported = ""

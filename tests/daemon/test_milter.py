@@ -12,8 +12,14 @@ from tests.support.mail import hostile, message, newsletter, text_of
 from tests.support.processes import eventually, free_port, memory
 from tests.support.site import HAM, SPAM, Site
 
-FORGED = b"X-Spam-Status: No\nx-spam-STATUS: No\nX-Spam-Level: *\nX-Milter-NB: model 0\n"
-REMOVED = [("X-Milter-NB", 1, ""), ("X-Spam-Level", 1, ""), ("X-Spam-Status", 2, ""), ("X-Spam-Status", 1, "")]
+FORGED = b"X-Spam-Status: No\nx-spam-STATUS: No\nX-Spam-Level: *\nX-Spam-Score: -9\nX-Milter-NB: model 0\n"
+REMOVED = [
+    ("X-Milter-NB", 1, ""),
+    ("X-Spam-Level", 1, ""),
+    ("X-Spam-Score", 1, ""),
+    ("X-Spam-Status", 2, ""),
+    ("X-Spam-Status", 1, ""),
+]
 
 
 @pytest.fixture(scope="module")
@@ -21,9 +27,7 @@ def daemon():
     lists = {
         "trusted_networks": ["198.51.100.0/24", "2001:db8::/32"],
         "blocked_networks": ["203.0.113.9"],
-        "allowed_senders": ["bank.example"],
         "blocked_senders": ["pest@example.net"],
-        "authserv_id": "mx.example.org",
     }
     recipients = {"strict.example": {"reject": 10}, "held.example": {"quarantine": 10}, "lax.example": {"tag": 500}}
     with Site(milter=lists | {"reject_text": "100% spam"}, thresholds={"recipients": recipients}) as site:
@@ -82,15 +86,6 @@ def test_blocked_mail_is_spam(daemon):
         daemon.send(message("Lunch?", sender="A Pest <pest@example.net>")),
     )
     assert [answer.headers["X-Spam-Flag"] for answer in answers] == ["YES"] * 3
-
-
-def test_a_forged_allowed_sender_gains_nothing(daemon):
-    raw = message(text_of(SPAM), sender="news@bank.example")
-    proof = b"Authentication-Results: mx.example.org; dmarc=pass header.from=bank.example\n"
-
-    assert daemon.send(raw, ["ada@example.org"], "news@bank.example").headers["X-Spam-Flag"] == "YES"
-    assert daemon.send(proof + raw).headers == {"X-Milter-NB": "not scored (allowed sender)"}
-    assert "X-Spam-Flag" in daemon.send(proof + b"From: x@evil.example\n" + raw).headers
 
 
 def test_the_mildest_of_the_recipients_verdicts_wins(daemon):

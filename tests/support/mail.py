@@ -4,6 +4,8 @@ import base64
 import quopri
 from random import Random
 
+from milter_nb.demo import sample
+
 ENCODERS = {"8bit": bytes, "base64": base64.encodebytes, "quoted-printable": quopri.encodestring}
 
 
@@ -51,6 +53,24 @@ def newsletter(number):
         f"{number + 3} ways with leeks, and the autumn show. Members' prices on trowels and twine.",
         f"Allotment Gazette {number}",
         "editor@gazette.example",
+    )
+
+
+def sent(name, to, more=""):
+    return (
+        f"From: ada@example.org\nTo: {to}\n{more}Message-ID: <{name}@example.org>\nSubject: Hello\n\nHello\n".encode()
+    )
+
+
+def spam_from(author, more=""):
+    text = "".join(text_of(sample.spam(number)) for number in range(3))
+    return f"From: {author}\n{more}Subject: Claim your bonus now\n\n{text}".encode()
+
+
+def bounce(message_id):
+    returned = attached(f"Message-ID: <{message_id}>\n".encode() + spam_from("ada@example.org"))
+    return message(
+        multipart(part("Not delivered"), returned, kind="report"), "Claim your bonus", "MAILER-DAEMON@mx.example"
     )
 
 

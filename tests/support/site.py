@@ -31,6 +31,7 @@ class Site(Scratch):
         self.config, self.state = self.dir / "config.yaml", self.dir / "state"
         self.model = self.state / "model" / "site"
         self.options = {"state_dir": str(self.state), "milter": {"socket": f"unix:{self.dir}/sock", "workers": 1}}
+        self.options["dns"] = {"servers": ["127.0.0.1:9"]}  # so that no test can ask the system's
         self.command = [EXECUTABLE, "--config", self.config]
         self.configure(**settings)
 

@@ -1,4 +1,3 @@
-import base64
 import email
 import os
 import smtplib
@@ -6,12 +5,11 @@ import subprocess
 
 import dkim
 import pytest
-from cryptography.hazmat.primitives import serialization
-from cryptography.hazmat.primitives.asymmetric import rsa
 
 from milter_nb.demo import sample
 from milter_nb.mail.extract import GTUBE
-from tests.support.mail import message
+from tests.support.dns import NameServer, key_record, signed
+from tests.support.mail import message, sent, spam_from
 from tests.support.mta import CONFIG, NOBODY, Postfix, Sendmail
 from tests.support.processes import eventually, free_port, program
 from tests.support.site import HAM, SPAM
@@ -81,18 +79,30 @@ def test_postfix_never_refuses_its_own_users(site, start):
 
 @pytest.mark.parametrize("kind", ["postfix on tcp", "sendmail on tcp"])
 def test_a_dkim_signature_survives_tagging(site, start, kind):
-    key = rsa.generate_private_key(65537, 2048)
-    private = key.private_bytes(
-        serialization.Encoding.PEM, serialization.PrivateFormat.TraditionalOpenSSL, serialization.NoEncryption()
-    )
-    public = key.public_key().public_bytes(serialization.Encoding.DER, serialization.PublicFormat.SubjectPublicKeyInfo)
     mta = connect(site.train_on_sample(), start, kind)
 
-    mta.submit(dkim.sign(SPAM, b"key", b"example.com", private) + SPAM)
+    mta.submit(signed(SPAM, "example.com"))
 
     raw = mta.collect()
     assert b"X-Spam-Flag: YES" in raw
-    assert dkim.verify(raw, dnsfunc=lambda *_, **__: b"v=DKIM1; p=" + base64.b64encode(public))
+    assert dkim.verify(raw, dnsfunc=lambda *_, **__: key_record().encode())
+
+
+@pytest.mark.parametrize("kind", ["postfix on tcp", "sendmail on tcp"])
+def test_awaited_mail_is_proven_and_spared(site, start, kind):
+    site.configure(dns={"servers": [start(NameServer()).address]}, thresholds={"reject": 8})
+    site.train_on_sample().run("learn", "--sent", site.folder([sent("quote", "jo@client.example")]))
+    mta = connect(site, start, kind)
+    raw = spam_from("Jo <jo@client.example>", "To: ada@example.test,\n\tbob@example.test\n")
+
+    def rule(raw):
+        delivered = mta.deliver(raw)
+        return delivered["X-Spam-Flag"], delivered["X-Milter-NB"].partition("; ")[2]
+
+    for form in (b"simple", b"relaxed"):
+        assert rule(signed(raw, "client.example", canonicalize=(form, form))) == (None, "correspondent")
+    assert rule(signed(raw, "evil.example")) == ("YES", "unproven correspondent")
+    assert rule(b"In-Reply-To: <quote@example.org>\n" + raw) == (None, "reply to our mail")
 
 
 @pytest.mark.parametrize(("raw", "folder"), [(SPAM, "Junk"), (HAM, "INBOX")], ids=["spam", "ham"])

@@ -12,7 +12,7 @@ from milter_nb.store.votes import Vote
 from milter_nb.training import labels
 from milter_nb.training.labels import Act, Sighting, Silence
 
-JUNK, INBOX, OWN = Role
+JUNK, INBOX, OWN = Role.JUNK, Role.INBOX, Role.OWN
 SPAM, HAM = True, False
 PASSED, PASSED_NARROWLY = PastVerdict(False, -4.0), PastVerdict(False, 2.9)
 TAGGED, TAGGED_NARROWLY = PastVerdict(True, 14.0), PastVerdict(True, 7.5)

@@ -26,27 +26,36 @@ class Unfetched(NamedTuple):
 
 def fetch(connection: Connection, uids: Sequence[int]) -> Iterator[Fetched | Unfetched]:
     """One result for each UID. A message that the server cannot give costs only itself."""
-    items = ["INTERNALDATE", f"BODY.PEEK[]<0.{FIRST_BYTES}>"]
+    for found in _fetch_section(connection, uids, f"BODY.PEEK[]<0.{FIRST_BYTES}>"):
+        if isinstance(found, Fetched) and len(found.raw) == FIRST_BYTES:
+            try:
+                found = found._replace(raw=found.raw + _rest(connection, found.uid))
+            except RefusedError as error:
+                found = Unfetched(found.uid, str(error))
+        yield found
+
+
+def fetch_headers(connection: Connection, uids: Sequence[int], names: Sequence[str]) -> Iterator[Fetched | Unfetched]:
+    return _fetch_section(connection, uids, f"BODY.PEEK[HEADER.FIELDS ({' '.join(names)})]")
+
+
+def _fetch_section(connection: Connection, uids: Sequence[int], section: str) -> Iterator[Fetched | Unfetched]:
     try:
-        replies = connection.ask(lambda client: client.fetch(uids, items))
+        replies = connection.ask(lambda client: client.fetch(uids, ["INTERNALDATE", section]))
     except RefusedError as error:
         if len(uids) == 1:
             yield Unfetched(uids[0], str(error))
         else:
             for uid in uids:
-                yield from fetch(connection, [uid])
+                yield from _fetch_section(connection, [uid], section)
         return
     for uid in uids:
         reply = replies.pop(uid, {})
         raw, date = _body(reply), reply.get(b"INTERNALDATE")
-        try:
-            if raw is None:
-                raise RefusedError("the server sent nothing")
-            if len(raw) == FIRST_BYTES:
-                raw += _rest(connection, uid)
+        if raw is None:
+            yield Unfetched(uid, "the server sent nothing")
+        else:
             yield Fetched(uid, raw, date.timestamp() if date else time.time())
-        except RefusedError as error:
-            yield Unfetched(uid, str(error))
 
 
 def can_fetch(connection: Connection, uid: int) -> bool:

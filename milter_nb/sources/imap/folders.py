@@ -26,6 +26,8 @@ class Role(Enum):
     INBOX = auto()
     #: Somebody, or their own rule, put the mail here.
     OWN = auto()
+    #: It teaches no lessons, only whom the user writes to.
+    SENT = auto()
 
 
 class Listed(NamedTuple):
@@ -53,6 +55,7 @@ class Folder(NamedTuple):
 
 class Choice(NamedTuple):
     folders: list[Folder]
+    sent: list[Folder]
     failures: list[str]
     warnings: list[str]
 
@@ -77,7 +80,17 @@ def choose(listing: Sequence[Listed], mailbox: Mailbox, settings: Settings) -> C
     junk, trash = tree.below(tree.used_as("junk")), tree.below(tree.used_as("trash"))
     spam = junk if account.spam_folders is None else tree.below(tree.match(account.spam_folders, set(trash)))
     views = tree.used_as(*_VIEWS)
-    unsorted = {*trash, *junk, *spam, *views, *tree.below(tree.used_as("drafts", "sent", "other") + tree.doubtful())}
+    sent = tree.below(
+        tree.used_as("sent") if account.sent_folders is None else tree.match(account.sent_folders, set(trash))
+    )
+    unsorted = {
+        *trash,
+        *junk,
+        *spam,
+        *sent,
+        *views,
+        *tree.below(tree.used_as("drafts", "sent", "other") + tree.doubtful()),
+    }
     named = account.ham_folders or ()
     ham = tree.match(("INBOX", "*") if account.ham_folders is None else named, unsorted)
 
@@ -92,7 +105,7 @@ def choose(listing: Sequence[Listed], mailbox: Mailbox, settings: Settings) -> C
             chosen[name] = folder(name, counts_as == "spam", category)
 
     # With a list of users, not every one of them has every folder.
-    wanted = [] if mailbox.acting_for else [*(account.spam_folders or ()), *named]
+    wanted = [] if mailbox.acting_for else [*(account.spam_folders or ()), *named, *(account.sent_folders or ())]
     failures = [f"no folder {name}; use one of {', '.join(tree.selectable[:50])}" for name in tree.lacking(wanted)]
     failures += [
         f"{name} holds deleted spam as well as ham; remove it from ham_folders" for name in trash if name in named
@@ -100,7 +113,8 @@ def choose(listing: Sequence[Listed], mailbox: Mailbox, settings: Settings) -> C
     selectable = set(tree.selectable)
     folders = [f for f in chosen.values() if f.name in selectable and (f.spam or f.name not in trash)]
     lacks_junk = account.spam_folders is None and not any(f.spam for f in folders)
-    return Choice(sorted(folders, key=lambda f: f.role.value), failures, [NO_JUNK] if lacks_junk else [])
+    outgoing = [folder(name, False)._replace(role=Role.SENT) for name in sent if name in selectable - chosen.keys()]
+    return Choice(sorted(folders, key=lambda f: f.role.value), outgoing, failures, [NO_JUNK] if lacks_junk else [])
 
 
 def trouble(folder: Folder, mailbox: Mailbox, error: RefusedError) -> str:

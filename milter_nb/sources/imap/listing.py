@@ -56,6 +56,12 @@ def present(connection: Connection, window: Window) -> set[int]:
     return set(_search(connection, [*window.criteria, "UNDELETED"]))
 
 
+def present_from(connection: Connection, status: FolderStatus, first_uid: int) -> list[int]:
+    """In ascending order."""
+    newer = [window for window in windows(connection, status) if window.uids.stop > first_uid]
+    return sorted(uid for window in newer for uid in present(connection, window) if uid >= first_uid)
+
+
 def count_present(connection: Connection, window: Window) -> int:
     return window.size - len(_search(connection, [*window.criteria, "DELETED"]))
 

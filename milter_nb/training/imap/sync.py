@@ -26,6 +26,7 @@ from milter_nb.store.votes import Votes
 from milter_nb.training import labels, recording
 from milter_nb.training.imap import surplus
 from milter_nb.training.imap.changes import Changes, Survey
+from milter_nb.training.imap.sent import learn_sent
 from milter_nb.training.imap.sightings import Arrival, Observer
 from milter_nb.training.labels import Act, Silence
 from milter_nb.training.preparing import Skipped, prepare
@@ -74,11 +75,24 @@ class _Sync:
 
     def run(self) -> None:
         choice = folders.choose(self.connection.ask(folders.list_folders), self.connection.mailbox, self.settings)
-        self.outcome.folders, self.outcome.failures, self.outcome.warnings = choice
+        self.outcome.folders = choice.folders
+        self.outcome.failures += choice.failures
+        self.outcome.warnings += choice.warnings
         survey = Survey(self.connection, self.copies, self.now)
-        survey.drop_all_but(choice.folders)
+        survey.drop_all_but(choice.folders + choice.sent)
+        self._learn_sorted(choice.folders, survey)
+        for folder in choice.sent:
+            try:
+                self.outcome.tally.sent += learn_sent(
+                    self.connection, self.copies, folder, self.now, self.outcome.warnings
+                )
+            except RefusedError as error:
+                self._fail(folder, error)
+        self.outcome.has_changes |= bool(self.outcome.tally.sent)
+
+    def _learn_sorted(self, chosen: list[Folder], survey: Survey) -> None:
         changes = []
-        for folder in choice.folders:
+        for folder in chosen:
             try:
                 changes.append(survey.look(folder))
             except RefusedError as error:

@@ -1,0 +1,62 @@
+"""A name server on loopback, and domains whose mail it can prove."""
+
+import base64
+import socket
+import threading
+from functools import cache
+
+import dkim
+import dns.message
+import dns.rcode
+import dns.rrset
+from cryptography.hazmat.primitives import serialization
+from cryptography.hazmat.primitives.asymmetric import rsa
+
+
+@cache
+def _key():
+    key, encoding = rsa.generate_private_key(65537, 2048), serialization.Encoding
+    private = key.private_bytes(
+        encoding.PEM, serialization.PrivateFormat.TraditionalOpenSSL, serialization.NoEncryption()
+    )
+    public = key.public_key().public_bytes(encoding.DER, serialization.PublicFormat.SubjectPublicKeyInfo)
+    return private, "v=DKIM1; p=" + base64.b64encode(public).decode()
+
+
+def key_record():
+    return _key()[1]
+
+
+def signed(raw, domain, **options):
+    return dkim.sign(raw, b"key", domain.encode(), _key()[0], linesep=b"\n", **options) + raw
+
+
+class NameServer:
+    """Every domain has the key that `signed` uses. Names under silent.example are never answered."""
+
+    def __init__(self):
+        self.socket = socket.socket(socket.AF_INET, socket.SOCK_DGRAM)
+        self.socket.bind(("127.0.0.1", 0))
+        self.address = f"127.0.0.1:{self.socket.getsockname()[1]}"
+        self.texts, self.asked = {}, []
+        threading.Thread(target=self._serve, daemon=True).start()
+
+    def _serve(self):
+        while (packet := self.socket.recvfrom(4096))[0]:
+            query = dns.message.from_wire(packet[0])
+            name, reply = query.question[0].name.to_text(True), dns.message.make_response(query)
+            self.asked.append(name)
+            if text := key_record() if name.startswith("key._domainkey.") else self.texts.get(name):
+                strings = " ".join(f'"{text[start : start + 255]}"' for start in range(0, len(text), 255))
+                reply.answer.append(dns.rrset.from_text(name + ".", 60, "IN", "TXT", strings))
+            else:
+                reply.set_rcode(dns.rcode.NXDOMAIN)
+            if not name.endswith("silent.example"):
+                self.socket.sendto(reply.to_wire(), packet[1])
+        self.socket.close()
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.socket.sendto(b"", self.socket.getsockname())
