@@ -51,11 +51,17 @@ class Explanation(NamedTuple):
     #: They add up to the score.
     parts: list[Share]
     stored: StoredAs
+    #: The points from each place in the message.
+    totals: dict[str, float]
+    #: The passage that decided the score, if one did. The parts are then that passage's.
+    passage: str | None = None
 
     def as_json(self) -> dict[str, Any]:
         stored = self.stored
         return {
             "parts": [part._asdict() for part in self.parts],
+            "totals": self.totals,
+            "passage": self.passage,
             "learned": None if stored.store_problem else stored.label is not None,
             "label": stored.label,
             "deliberate": stored.deliberate,
@@ -67,33 +73,43 @@ class Explanation(NamedTuple):
 def explain(scanner: Scanner, raw: bytes, recipients: Sequence[str]) -> Explanation:
     reading, model = scanner.read_stored(raw, recipients), scanner.models.site
     verdict = scanner.settle(reading, scanner.judge([reading])[0])
-    parts = []
+    stored = _stored_as(scanner, raw)
     if model and verdict.model_id:
-        parts = _shares(model, reading.extract, verdict)
-        if verdict.rule:
-            parts.append(Share("rest", f"rule: {verdict.rule}", verdict.score - model.points(verdict.log_odds)))
-    elif verdict.rule:
-        parts = [
-            Share("spam", "the GTUBE test string" if verdict.reason is Reason.GTUBE else verdict.rule, verdict.score)
-        ]
-    return Explanation(verdict, parts, _stored_as(scanner, raw))
+        return _by_model(model, reading.extract, verdict, stored)
+    rule = "the GTUBE test string" if verdict.reason is Reason.GTUBE else verdict.rule
+    return Explanation(verdict, [Share("spam", rule, verdict.score)] if rule else [], stored, {})
 
 
-def _shares(model: Model, extract: Extract, verdict: Verdict) -> list[Share]:
-    weights = clues.clues(model, extract)
-    site = float(model.assess([extract]).log_odds[0])
+def _by_model(model: Model, extract: Extract, verdict: Verdict, stored: StoredAs) -> Explanation:
+    found = model.assess([extract])
+    site, passage = float(found.log_odds[0]), found.passages.get(0)
+    weights = clues.clues(model, passage.extract if passage else extract)
     # The scale of points is not a straight line, so every clue gets the same points for its log-odds.
     baseline = model.points(0)
     rate = (model.points(site) - baseline) / site if site else 1.0
     baseline += rate * weights.pop(clues.BASELINE)
-    strongest_first = sorted(weights, key=lambda clue: -abs(weights[clue]))
-    parts = [Share("spam", c.text, rate * weights[c], c.where) for c in strongest_first if weights[c] > 0][:_SHOWN]
-    parts += [Share("ham", c.text, rate * weights[c], c.where) for c in strongest_first if weights[c] < 0][:_SHOWN]
-    others = model.points(site) - baseline - sum(part.weight for part in parts)
-    parts.append(Share("rest", f"{len(weights) - len(parts)} weaker words and phrases", others))
+    points = {clue: rate * weights[clue] for clue in sorted(weights, key=lambda clue: -abs(weights[clue]))}
+    for_spam = [clue for clue in points if points[clue] > 0][:_SHOWN]
+    for_ham = [clue for clue in points if points[clue] < 0][:_SHOWN]
+    parts = [
+        Share("spam" if clue in for_spam else "ham", clue.text, points[clue], clue.where) for clue in for_spam + for_ham
+    ]
+    totals = {}
+    for place in clues.PLACES:
+        own = [clue for clue in points if clue.where == place]
+        totals[place] = sum(points[clue] for clue in own)
+        if weaker := [points[clue] for clue in own if clue not in for_spam and clue not in for_ham]:
+            parts.append(Share("rest", f"{len(weaker)} weaker words and phrases", sum(weaker), place))
+    if passage:
+        parts.append(Share("rest", "a passage counts for less than a whole message", rate * (site - passage.log_odds)))
     if verdict.log_odds != site:
         parts.append(Share("rest", "the recipient's own lessons", model.points(verdict.log_odds) - model.points(site)))
-    return [*parts, Share("rest", "this site's baseline", baseline)]
+    parts.append(Share("rest", "this site's baseline", baseline))
+    if verdict.rule:
+        parts.append(Share("rest", f"rule: {verdict.rule}", verdict.score - model.points(verdict.log_odds)))
+    return Explanation(
+        verdict, parts, stored, totals, passage.extract.text.decode(errors="ignore") if passage else None
+    )
 
 
 def _stored_as(scanner: Scanner, raw: bytes) -> StoredAs:

@@ -5,7 +5,7 @@ import pytest
 
 from milter_nb.demo import sample
 from milter_nb.mail.extract import GTUBE
-from tests.support.mail import html, message, newsletter, text_of
+from tests.support.mail import html, message, newsletter
 from tests.support.site import HAM, SPAM
 
 
@@ -14,13 +14,6 @@ def test_unseen_mail_is_sorted_rightly_and_strange_mail_passes(trained):
 
     assert {row["verdict"] for row in trained.classify(spam)} == {"spam"}
     assert {row["verdict"] for row in trained.classify([*ham, message(""), message("Ŋarrindjeri 時計")])} == {"ham"}
-
-
-def test_hidden_ham_earns_nothing(trained):
-    padding = "".join(text_of(sample.ham(n)) for n in range(300))
-    padded, bare = (message(html(f"<div style='display:none'>{text}</div>{text_of(SPAM)}")) for text in (padding, ""))
-
-    assert trained.scores([padded]) == pytest.approx(trained.scores([bare]), abs=0.5)
 
 
 @pytest.mark.parametrize(

@@ -91,6 +91,10 @@ def _text_line(source: str, verdict: Verdict) -> str:
 
 
 def _explanation(found: "Explanation") -> Iterator[str]:
+    if found.passage:
+        yield f"This passage decided the score: {found.passage}"
+    if found.totals:
+        yield "Points from " + ", ".join(f"{place} {points:+.1f}" for place, points in found.totals.items() if points)
     for group, title in _GROUP_TITLES.items():
         if parts := [part for part in found.parts if part.group == group]:
             yield f"{title}:"

@@ -5,7 +5,7 @@ slot into 32 bits. One sort then groups and deduplicates the whole batch.
 A message has the same features in any batch.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cache
 from itertools import accumulate, pairwise
 from typing import NamedTuple
@@ -14,23 +14,38 @@ import numpy as np
 from numpy.typing import NDArray
 
 from milter_nb.mail.extract import Extract
-from milter_nb.mail.text import clip, fold
+from milter_nb.mail.folding import fold
+from milter_nb.mail.text import first_bytes, last_bytes
 from milter_nb.mail.tokens import four_grams, scramble, tokenize
 
-BATCH = 64
-SLOT_BITS = 22
-_FAMILY_BITS = 4
-_DROP = np.uint32(32 - SLOT_BITS)
+# The bits of a key: 6 for the message, 4 for the family, and 22 for the slot.
+BATCH, _FAMILY_BITS, SLOT_BITS = 64, 4, 22
+_HASH_TO_SLOT = np.uint32(32 - SLOT_BITS)
 
-# Families, named for where they are read. The first few also give pairs of tokens.
-WORDS = ("text", "text", "header", "subject", "link", "part")
+# The families: the tokens of each of these fields of `Sources`, then pairs of tokens, then runs of four bytes.
+WORDS = ("text", "text_edges", "header", "subject", "links", "parts")
 PAIRS = WORDS[:3]
-GRAMS = ("text", "sender")
-FAMILIES = len(WORDS + PAIRS + GRAMS)
+GRAMS = ("gram_text", "sender")
+FAMILIES = WORDS + PAIRS + GRAMS
+# A greeting and a signature say more than the middle of a text does, and 4-grams are too many to take from all of it.
 _EDGE_BYTES, _GRAM_BYTES, _SENDER_BYTES = 120, 750, 200
-_CONTINUATIONS = bytes(range(0x80, 0xC0))
-# Starts each text, so that no pair or gram reaches from one message into the next.
-_WORD_MARK, _GRAM_MARK = b" \1 ", b"\1\1\1"
+# Each starts a text, so that no pair or gram reaches from one message into the next. They are equally long.
+WORD_MARK, _GRAM_MARK = b" \1 ", b"\1\1\1"
+# Features of one family repeat each other, so each counts for less the more there are: by (count + 30) ** -0.4.
+_FEW, _DAMPING = 30.0, -0.4
+
+
+class Sources(NamedTuple):
+    """The folded text behind each family. Those made from the text start with the subject, and `header` with From."""
+
+    text: bytes
+    text_edges: bytes
+    header: bytes
+    subject: bytes
+    links: bytes
+    parts: bytes
+    gram_text: bytes
+    sender: bytes
 
 
 class Features(NamedTuple):
@@ -53,90 +68,103 @@ class Features(NamedTuple):
 
 
 class Layout:
-    """A batch's keys in reading order, with the text that each came from."""
+    """The keys of at most BATCH messages: family after family, and within a family in reading order."""
 
     def __init__(self, extracts: Sequence[Extract]) -> None:
-        count = len(extracts)
-        by_family = list(zip(*map(_sources, extracts), strict=True))
-        words = [text for family in by_family[: len(WORDS)] for text in family]
-        grams = [text for family in by_family[len(WORDS) :] for text in family]
-        self.words, word_edges = _join(words, _WORD_MARK)
-        self.grams, gram_edges = _join(grams, _GRAM_MARK)
-        self.tokens = tokens = tokenize(self.words)
-        edges = tokens.starts.searchsorted(word_edges).tolist()
-        paired = edges[: len(PAIRS) * count + 1]
-        self.word_count, self.pair_count = edges[-1], paired[-1]
-        pairs = scramble(scramble(tokens.hashes[: paired[-1]]) ^ tokens.hashes[1 : paired[-1] + 1])
-        self.keys = np.concatenate((tokens.hashes[:-1], pairs, four_grams(self.grams)))
-        self.keys >>= _DROP
-        lengths = [b - a for run in (edges, paired, gram_edges) for a, b in pairwise(run)]
-        self.keys ^= _tags(count).repeat(lengths)
+        self.count = count = len(extracts)
+        by_field = list(zip(*map(sources, extracts), strict=True))
+        self.words, word_starts = _join([text for field in by_field[: len(WORDS)] for text in field], WORD_MARK)
+        self.grams, gram_starts = _join([text for field in by_field[len(WORDS) :] for text in field], _GRAM_MARK)
+        self.tokens = tokenize(self.words)
+        #: For each family of WORDS and each message, the place of its mark among the tokens; then the last mark's.
+        self.marks: list[int] = self.tokens.starts.searchsorted(word_starts).tolist()
+        paired_marks = self.marks[: len(PAIRS) * count + 1]
+        self.word_count, self.pair_count = self.marks[-1], paired_marks[-1]
+        hashes = self.tokens.hashes
+        pairs = scramble(scramble(hashes[: self.pair_count]) ^ hashes[1 : self.pair_count + 1])
+        self.keys = np.concatenate((hashes[: self.word_count], pairs, four_grams(self.grams)))
+        self.keys >>= _HASH_TO_SLOT
+        lengths = [end - start for run in (self.marks, paired_marks, gram_starts) for start, end in pairwise(run)]
+        self.keys ^= _prefixes(count).repeat(lengths)
+
+    def text_slots(self) -> NDArray[np.intp]:
+        """For each token of the messages' texts: its own slot, and in a second row that of the pair that it starts."""
+        length = self.marks[self.count]
+        return slots_of(np.stack((self.keys[:length], self.keys[self.word_count : self.word_count + length])))
+
+    def features(self) -> Features:
+        keys = np.sort(self.keys)
+        is_first = np.empty(len(keys), bool)
+        is_first[0] = True
+        np.not_equal(keys[1:], keys[:-1], out=is_first[1:])
+        keys = keys.compress(is_first)
+        starts, ends = keys.searchsorted(_bounds(self.count))
+        sizes = ends - starts
+        # Scaled to a length of 1, so that evidence grows only with the root of the number of features.
+        scales = (sizes + _FEW) ** _DAMPING
+        scales /= np.sqrt((sizes * scales * scales).sum(1, keepdims=True))
+        return Features(slots_of(keys), sizes, scales)
 
 
 def rich(extracts: Sequence[Extract]) -> Features:
-    """Words, pairs and 4-grams of text and headers, each counted once a message."""
-    if len(extracts) > BATCH:
-        batches = [rich(extracts[start : start + BATCH]) for start in range(0, len(extracts), BATCH)]
-        return Features._make(map(np.concatenate, zip(*batches, strict=True)))
-    keys = Layout(extracts).keys
-    keys.sort()
-    distinct = np.empty(len(keys), bool)
-    distinct[0] = True
-    np.not_equal(keys[1:], keys[:-1], out=distinct[1:])
-    keys = keys.compress(distinct)
-    first, last = keys.searchsorted(_bounds(len(extracts)))
-    sizes = last - first
-    # Features of one family repeat each other, so the many of a long text must not drown the
-    # few of a header, and evidence grows with the root of their number.
-    scales = (sizes + 30.0) ** -0.4
-    scales /= np.sqrt((sizes * scales * scales).sum(1, keepdims=True))
-    return Features(slots_of(keys), sizes, scales)
+    """Words, pairs and 4-grams of text and headers, each counted once in a message."""
+    return joined([Layout(batch).features() for batch in batches(extracts)])
 
 
 def plain(extracts: Sequence[Extract]) -> Features:
     """Every occurrence of every word of the body."""
-    text, edges = _join([fold(extract.text) for extract in extracts], _WORD_MARK)
+    text, starts = _join([fold(extract.text) for extract in extracts], WORD_MARK)
     tokens = tokenize(text, punctuation=False)
-    sizes = np.diff(tokens.starts.searchsorted(edges))[:, None]
-    return Features(slots_of(tokens.hashes >> _DROP), sizes, np.ones(sizes.shape))
+    sizes = np.diff(tokens.starts.searchsorted(starts))[:, None]
+    return Features(slots_of(tokens.hashes >> _HASH_TO_SLOT), sizes, np.ones(sizes.shape))
+
+
+def batches(extracts: Sequence[Extract]) -> Iterator[Sequence[Extract]]:
+    return (extracts[start : start + BATCH] for start in range(0, len(extracts), BATCH))
+
+
+def joined(parts: list[Features]) -> Features:
+    return parts[0] if len(parts) == 1 else Features._make(map(np.concatenate, zip(*parts, strict=True)))
 
 
 def slots_of(keys: NDArray[np.uint32]) -> NDArray[np.intp]:
     return (keys & np.uint32((1 << SLOT_BITS) - 1)).astype(np.intp)
 
 
-def _sources(extract: Extract) -> tuple[bytes, ...]:
-    """The text for each family of WORDS, then of GRAMS."""
+def sources(extract: Extract) -> Sources:
     subject, sender = fold(extract.subject), fold(extract.sender)
     text = b"%s %s " % (subject, fold(extract.text))
-    header = b"%s %s" % (sender, fold(extract.headers))
-    return (
-        text, _ends(text, _EDGE_BYTES), header, subject, fold(extract.links), fold(extract.parts),
-        _ends(text, _GRAM_BYTES), clip(sender, _SENDER_BYTES),
-    )  # fmt: skip
+    return Sources(
+        text=text,
+        text_edges=_edges(text, _EDGE_BYTES),
+        header=b"%s %s" % (sender, fold(extract.headers)),
+        subject=subject,
+        links=fold(extract.links),
+        parts=fold(extract.parts),
+        gram_text=_edges(text, _GRAM_BYTES),
+        sender=first_bytes(sender, _SENDER_BYTES),
+    )
 
 
-def _ends(text: bytes, size: int) -> bytes:
-    """Its start and its end: padding put before a spam leaves one of them alone."""
-    if len(text) <= 2 * size:
-        return text
-    return b"%s %s" % (clip(text, size), text[-size:].lstrip(_CONTINUATIONS))
+def _edges(text: bytes, size: int) -> bytes:
+    """Its start and its end."""
+    return text if len(text) <= 2 * size else b"%s %s" % (first_bytes(text, size), last_bytes(text, size))
 
 
 def _join(texts: list[bytes], mark: bytes) -> tuple[bytes, list[int]]:
     """The texts between marks, and where each mark starts."""
-    return mark.join([b"", *texts, b""]), [0, *accumulate([len(text) + 3 for text in texts])]
+    return mark.join([b"", *texts, b""]), [0, *accumulate([len(text) + len(mark) for text in texts])]
 
 
 @cache
 def _bounds(count: int) -> NDArray[np.uint32]:
     """By message and family: the lowest key, and the lowest key above it."""
-    groups = (np.arange(count)[:, None] << _FAMILY_BITS) + np.arange(FAMILIES)
-    return np.array([groups << SLOT_BITS, groups + 1 << SLOT_BITS], np.uint32)
+    groups = (np.arange(count)[:, None] << _FAMILY_BITS) + np.arange(len(FAMILIES))
+    return np.array([groups << SLOT_BITS, (groups + 1) << SLOT_BITS], np.uint32)
 
 
 @cache
-def _tags(count: int) -> NDArray[np.uint32]:
-    """By family and message: the high bits of its keys, and a salt that sets the family apart."""
-    salts = scramble(np.arange(FAMILIES, dtype=np.uint32)) >> _DROP
+def _prefixes(count: int) -> NDArray[np.uint32]:
+    """By family and message: the high bits of its keys, and a salt that gives the family slots of its own."""
+    salts = scramble(np.arange(len(FAMILIES), dtype=np.uint32)) >> _HASH_TO_SLOT
     return np.ravel((_bounds(count)[0] | salts).T)

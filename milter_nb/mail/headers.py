@@ -5,6 +5,7 @@ filter adds is therefore neither evidence nor part of a message's identity.
 """
 
 import re
+from contextlib import suppress
 from email.errors import MessageError
 from email.header import decode_header
 from itertools import islice
@@ -63,7 +64,10 @@ def values(raw: bytes, head: Head, name: bytes) -> list[bytes]:
 
 
 def readable(value: bytes, charset: str = "") -> str:
-    """A field as a mail program shows it (RFC 2047). Raw 8-bit text is taken to be in `charset`."""
+    """A field as a mail program shows it (RFC 2047). Raw text is UTF-8 (RFC 6532), or else in `charset`."""
+    with suppress(UnicodeDecodeError):
+        value.decode()
+        charset = ""
     if b"=?" not in value:
         return decode(value, charset)
     try:

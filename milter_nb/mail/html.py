@@ -1,73 +1,134 @@
-"""HTML as it is displayed: its text, where it links to, and how much it hides."""
+"""The text of an HTML page, and where it links to.
+
+Styles can hide text in more ways than anyone can list, so all text counts as
+visible, and scoring by passages makes hidden padding useless. Styles matter
+only where they change how a word reads: hidden letters, and reversed text.
+"""
 
 import re
+from collections.abc import Iterator
+from functools import lru_cache
 from typing import NamedTuple
 
 import turbohtml
+from turbohtml import Document, Element
 
-from milter_nb.mail.hidden import remove_hidden
-from milter_nb.mail.patterns import run_of
+from milter_nb.mail.text import RIGHT_TO_LEFT_OVERRIDE, reversed_on_display
 
-#: What is laid out of one message, in all its parts. A tree costs some 250 bytes a tag.
-MAX_TAGS = 60_000
-MAX_CHARS = 2_000_000
+#: How many are parsed of one message, in all its parts. Deeply nested ones cost 6 microseconds each.
+MAX_TAGS = 40_000
 
-# Any other tag, known or made up, can sit inside a word without breaking it.
-_INLINE = (
-    ":not(td,br,tr,p,div,table,tbody,li,center,h1,h2,h3,body,html,address,article,aside,blockquote,"
-    "button,caption,dd,details,dl,dt,fieldset,figcaption,figure,footer,h4,h5,h6,header,hr,legend,"
-    "main,nav,ol,option,pre,section,summary,textarea,tfoot,th,thead,ul)"
-)
-_NEVER_SHOWN = "head,style,script,title,template,iframe,noembed,noframes"
-_MARKUP = f"<style[^<]*+{run_of('<(?!/style)[^<]*+')}|<!--[^>]*+{run_of('(?<!--)>[^>]*+')}>?|<[^<>]*+>"
-_ANY_MARKUP = re.compile(_MARKUP, re.IGNORECASE)
-_LEADING_MARKUP = re.compile(run_of(rf"\s++|{_MARKUP}"), re.IGNORECASE)
 # An unclosed one of these is copied, with all its attributes, into every later paragraph (WHATWG HTML 13.2.4.3), so
 # a small page can make a vast tree. Under a made-up name it is an ordinary element, and each tag makes at most a few.
-_FORMATTING_TAG = re.compile(r"<(/?)(?=(?:a|b|big|code|em|font|i|nobr|s|small|strike|strong|tt|u)[\s/>])", re.I)
-_CRUDE_CHARS = 1 << 19
+_FORMATTING_TAG = re.compile(r"</?(?=(?:a|b|big|code|em|font|i|nobr|s|small|strike|strong|tt|u)[\s/>])", re.I)
+_BLOCKS = (
+    "td,br,tr,p,table,tbody,li,center,h1,h2,h3,body,html,address,article,aside,blockquote,button,caption,dd,details,"
+    "dl,dt,fieldset,figcaption,figure,footer,h4,h5,h6,header,hr,legend,main,nav,ol,option,pre,section,summary,"
+    "textarea,tfoot,th,thead,ul,svg,text,desc"
+)
+# Any other tag, known or made up, can sit inside a word without breaking it.
+_INLINE = f":not(div,{_BLOCKS})"
+_COMMONEST_INLINE = "x-a,x-font,x-b,img,span,x-strong"  # which are quicker to name than to rule out
+_NOT_TEXT = "head,style,script,title,template,iframe,noembed,noframes"
+_HIDING = re.compile(
+    r"display\s*+:\s*+none|(?:font(?:-size)?|(?<![\w-])(?:max-)?width)\s*+:\s*+0*\.?0++(?![.\d])", re.I
+)
+_OVERRIDE = re.compile(r"bidi-override|isolate-override", re.I)
+_RIGHT_TO_LEFT = re.compile(r"direction\s*+:\s*+rtl", re.I)
+_LAST_CLASS = re.compile(r"\.([\w-]++)\s*+(?:,|\Z)")
+_MAX_STYLE_CHARS, _MAX_RULES = 2000, 5000  # far more than is written to hide a letter
+_ANY_TAG = re.compile(r"<[^<>]*+>")
 
 
 class Page(NamedTuple):
     text: str
     links: list[str]
-    images: int
-    hidden: int
-    #: Or what its length comes to in tags, if that is more.
-    tags: int
+    images: int = 0
+    #: How many characters seemed hidden. They are at the end of `text`.
+    hidden: int = 0
+    tags: int = 0
 
 
 def render(source: str, max_tags: int = MAX_TAGS) -> Page:
-    """Past the limits the rest is still read, with its markup cut out and its styles ignored."""
-    tags, rest = max(source.count("<"), len(source) * MAX_TAGS // MAX_CHARS), ""
+    """Past `max_tags` the rest is still read, with its tags merely cut out."""
+    tags, rest = source.count("<"), ""
     if tags > max_tags:
-        cut = _cut(source, max_tags)
-        blank = _LEADING_MARKUP.match(source, cut)
-        start = blank.end() if blank else cut
-        source, rest = source[:cut], turbohtml.unescape(_ANY_MARKUP.sub(" ", source[start : start + _CRUDE_CHARS]))
+        cut = len(source) - len(source.split("<", max_tags + 1)[-1]) - 1
+        source, rest = source[:cut], turbohtml.unescape(_ANY_TAG.sub(" ", source[cut:]))
     document = turbohtml.parse(_FORMATTING_TAG.sub(lambda tag: tag[0] + "x-", source), positions=False)
     sheet = "\n".join([element.text for element in document.select("style")])
-    document.remove(_NEVER_SHOWN)
+    document.remove(_NOT_TEXT)
+    links = [element.attr("href") or "" for element in document.select("x-a[href],area[href]")]
+    images = [element.attr("src") or "" for element in document.select("img")]
+    hidden = _take_out_hidden(document, sheet)
+    if "-override" in sheet.lower() or document.select_one('bdo,[style*="-override" i]'):
+        _reverse_overridden(document, sheet)
+    return Page("\n".join([*_paragraphs(document), rest, hidden]), links + images, len(images), len(hidden), tags)
+
+
+def _paragraphs(document: Document) -> list[str]:
     comments = document.xpath("//comment()")
     for comment in comments if isinstance(comments, list) else ():
         if isinstance(comment, turbohtml.Comment):
             comment.extract()
-    hidden = remove_hidden(document, sheet)
-    links = [element.attr("href") or "" for element in document.select("x-a[href],area[href]")]
-    images = [element.attr("src") or "" for element in document.select("img")]
-    document.strip_tags("x-a,x-font,x-b,img,span,x-strong")  # the commonest, which are slow to rule out below
+    document.strip_tags(_COMMONEST_INLINE)
     document.strip_tags(_INLINE)
     if root := document.root:
         root.normalize()
-    return Page(" ".join([*document.strings, rest]), links + images, len(images), hidden, tags)
+    # In HTML the end of a line does not end a paragraph, and so does not end an override.
+    return [text.replace("\n", " ") if RIGHT_TO_LEFT_OVERRIDE in text else text for text in document.strings]
 
 
-def _cut(source: str, max_tags: int) -> int:
-    """The start of the last tag within the limits."""
-    position = 0
-    for _ in range(max_tags):
-        following = source.find("<", position + 1, max_tags * MAX_CHARS // MAX_TAGS)
-        if following < 0:
-            break
-        position = following
-    return position
+def _take_out_hidden(document: Document, sheet: str) -> str:
+    """Their text is returned to be read last, so that nothing is lost if it was visible after all."""
+    classes = _classes(sheet, _HIDING)
+    selector = f":is([style],[hidden]{',[class]' if classes else ''}):not(img,{_BLOCKS})"
+    hidden = [
+        element
+        for element in document.select(selector)
+        if element.attr("hidden") is not None or _has_style(element, _HIDING, classes)
+    ]
+    pieces = []
+    for element in reversed(hidden):  # inner ones first, so that no text is taken twice
+        pieces.append(" ".join(element.extract().strings))
+    return "".join(reversed(pieces))
+
+
+def _reverse_overridden(document: Document, sheet: str) -> None:
+    overriding, right_to_left = _classes(sheet, _OVERRIDE), _classes(sheet, _RIGHT_TO_LEFT)
+    done: set[Element] = set()
+    for element in document.select("bdo,[style],[class]"):
+        if element in done or not (element.tag == "bdo" or _has_style(element, _OVERRIDE, overriding)):
+            continue
+        if (element.attr("dir") or "").lower() == "rtl" or _has_style(element, _RIGHT_TO_LEFT, right_to_left):
+            done.update(element.select("*"))
+            for line_break in element.select("br,p,div"):
+                line_break.insert_before(turbohtml.Text(" "))
+            element.set_text(reversed_on_display(element.text))
+
+
+def _has_style(element: Element, wanted: re.Pattern[str], classes: set[str]) -> bool:
+    if classes and not classes.isdisjoint((element.attr("class") or "").split()):
+        return True
+    return _declares((element.attr("style") or "")[:_MAX_STYLE_CHARS], wanted)
+
+
+@lru_cache(maxsize=1024)  # a page repeats a few styles many times
+def _declares(style: str, wanted: re.Pattern[str]) -> bool:
+    return bool(wanted.search(style))
+
+
+def _classes(sheet: str, wanted: re.Pattern[str]) -> set[str]:
+    """The classes that end the selectors of rules with such a declaration."""
+    return {
+        name
+        for selectors, style in _rules(sheet)
+        if _declares(style, wanted)
+        for name in _LAST_CLASS.findall(selectors)
+    }
+
+
+def _rules(sheet: str) -> Iterator[tuple[str, str]]:
+    for rule in sheet.split("}", _MAX_RULES)[:_MAX_RULES]:
+        selectors, _, style = rule.rpartition("{")
+        yield selectors[-_MAX_STYLE_CHARS:], style[:_MAX_STYLE_CHARS]

@@ -45,9 +45,18 @@ class Part(NamedTuple):
     end: int
 
     @property
+    def size(self) -> int:
+        return self.end - self.start
+
+    @property
     def is_text(self) -> bool:
-        attached = self.fields.get(b"content-disposition", b"").lower().startswith(b"attachment")
-        return self.type in ("text/html", "text/plain", "text/enriched", "text/richtext") and not attached
+        """Whether it is shown as text. Any unknown kind of text is shown as plain (RFC 2046 section 4.1.4)."""
+        return self.type.startswith("text/") and not self.is_attached_text
+
+    @property
+    def is_attached_text(self) -> bool:
+        disposition = self.fields.get(b"content-disposition", b"")
+        return self.type.startswith("text/") and disposition.lower().startswith(b"attachment")
 
     @property
     def filename(self) -> str:
@@ -55,7 +64,17 @@ class Part(NamedTuple):
         return headers.readable(name or parameters(self.fields.get(b"content-type", b"")).get(b"name", b""))
 
     def opening(self, size: int) -> "Part":
-        return self if self.end - self.start <= size else self._replace(end=self.start + size)
+        """Cut at the end of a line if there is one, so as not to split a character."""
+        if self.size <= size:
+            return self
+        return self._replace(
+            end=self.raw.rfind(b"\n", self.start + size // 2, self.start + size) + 1 or self.start + size
+        )
+
+    def ending(self, size: int) -> "Part":
+        if self.size <= size:
+            return self
+        return self._replace(start=self.raw.find(b"\n", self.end - size, self.end - size // 2) + 1 or self.end - size)
 
     def content(self) -> bytes:
         data = self.raw[self.start : self.end]
@@ -70,7 +89,7 @@ class Part(NamedTuple):
 
 class Body(NamedTuple):
     shown: list[Part]
-    #: Alternatives and resources that a mail program passes over.
+    #: The alternatives that a mail program passes over.
     spare: list[Part]
     over_limit: bool
 
@@ -134,7 +153,7 @@ class _Richness(IntEnum):
 
     @classmethod
     def of(cls, leaves: list[Part]) -> "_Richness":
-        types = {part.type for part in leaves if part.is_text}
+        types = {part.type for part in leaves if part.is_text} - {"text/calendar"}
         return cls.HTML if "text/html" in types else cls.PLAIN_TEXT if types else cls.NO_TEXT
 
 
@@ -245,7 +264,7 @@ class _Walk:
         return _Delimiter(position, position)
 
     def _add(self, leaf: Part) -> None:
-        leaves, size = [leaf], leaf.end - leaf.start
+        leaves, size = [leaf], leaf.size
         if leaf.type in MESSAGES and self.levels_left and size <= self.budget.encoded_bytes:
             self.budget.encoded_bytes -= size
             inner = _Walk(leaf.content(), self.budget, self.levels_left - 1)
@@ -265,13 +284,6 @@ class _Walk:
             # RFC 2046 section 5.1.4: the last form that can be displayed is the one shown.
             shown = [child for child in done.children if child.richness == richest][-1]
             self.spare += [part for child in done.children if child is not shown for part in child.leaves]
-        elif done.type == "multipart/related" and first.richness is not _Richness.NO_TEXT:
-            # RFC 2387: the first part is displayed, and the others only serve it.
-            serving = [part for child in rest for part in child.leaves]
-            self.budget.lines -= len(serving)
-            self.spare += [part for part in serving if part.is_text]
-            first.leaves.extend(part for part in serving if not part.is_text)
-            shown = first
         else:
             for child in rest:
                 self.budget.lines -= len(child.leaves)

@@ -8,10 +8,15 @@ import numpy as np
 
 from milter_nb.mail import features
 from milter_nb.mail.extract import Extract
-from milter_nb.mail.text import fold
+from milter_nb.mail.features import WORD_MARK
+from milter_nb.mail.folding import fold
 from milter_nb.mail.tokens import tokenize
 from milter_nb.model.bayes import Floats
-from milter_nb.model.compiled import Model
+from milter_nb.model.compiled import Model, featurize
+
+#: Where a clue can be read.
+PLACES = ("subject", "sender", "header", "link", "part", "text", "measures")
+_PLACE_OF_FAMILY = {"header": "header", "subject": "subject", "links": "link", "parts": "part", "sender": "sender"}
 
 
 class Clue(NamedTuple):
@@ -19,13 +24,20 @@ class Clue(NamedTuple):
     text: str
 
 
+class _Span(NamedTuple):
+    """The text behind a key, and where that starts among the layout's words or grams."""
+
+    start: int
+    text: bytes
+
+
 BASELINE = Clue("model", "baseline")
 
 
 def clues(model: Model, extract: Extract) -> dict[Clue, float]:
-    """The weights add up to the model's log-odds."""
-    found = model.assess([extract]).features
-    weights: Floats = model.log_ratios(0, found.slots)[0] * found.scales[0].repeat(found.sizes[0])
+    """The weights add up to the log-odds of the extract as a whole."""
+    found = featurize(model.facts.recipe, [extract])
+    weights: Floats = model.spam_ratios(found.slots) * found.scales[0].repeat(found.sizes[0])
     total: dict[Clue, float] = defaultdict(float)
     total[BASELINE] = float(model.priors[0][0])
     names = _rich_names(extract) if model.facts.recipe.adaptive else _plain_names(extract)
@@ -42,24 +54,28 @@ def _plain_names(extract: Extract) -> list[Clue]:
     return [Clue("text", text[start:end].decode()) for start, end in zip(tokens.starts, tokens.ends, strict=True)]
 
 
-def _rich_names(extract: Extract) -> list[Clue]:
-    layout = features.Layout([extract])
-    spans = list(_spans(layout))
-    keys, firsts = np.unique(layout.keys, return_index=True)
-    places = features.WORDS + features.PAIRS + features.GRAMS
-    names = [(places[key >> features.SLOT_BITS], spans[first]) for key, first in zip(keys, firsts, strict=True)]
-    return [Clue(place, text) if text else BASELINE for place, text in names]
+def _rich_names(extract: Extract) -> Iterator[Clue]:
+    layout, sources = features.Layout([extract]), features.sources(extract)
+    spans, families = list(_spans(layout)), layout.keys >> features.SLOT_BITS
+    family_starts = [spans[first].start for first in np.unique(families, return_index=True)[1]]
+    for first in np.unique(layout.keys, return_index=True)[1]:
+        span, family = spans[first], features.FAMILIES[families[first]]
+        offset = span.start - family_starts[families[first]] - len(WORD_MARK)
+        where = _PLACE_OF_FAMILY.get(family, "text")
+        if where == "text" and offset < len(sources.subject) - 1:
+            where = "subject"
+        elif where == "header" and offset < len(sources.sender) - 1:
+            where = "sender"
+        text = " ".join(span.text.replace(b"\1", b"").decode("utf-8", "ignore").split())
+        yield Clue(where, text) if text else BASELINE
 
 
-def _spans(layout: features.Layout) -> Iterator[str]:
-    """The text behind each key. A 4-gram is credited to the word that holds its second byte."""
-    starts, ends = layout.tokens.starts, layout.tokens.ends
-    yield from (_shown(layout.words[starts[i] : ends[i]]) for i in range(layout.word_count))
-    yield from (_shown(layout.words[starts[i] : ends[i + 1]]) for i in range(layout.pair_count))
+def _spans(layout: features.Layout) -> Iterator[_Span]:
+    """One for each key. A 4-gram is credited to the word that holds its second byte."""
+    starts, ends = layout.tokens.starts.tolist(), layout.tokens.ends.tolist()
+    yield from (_Span(starts[i], layout.words[starts[i] : ends[i]]) for i in range(layout.word_count))
+    yield from (_Span(starts[i], layout.words[starts[i] : ends[i + 1]]) for i in range(layout.pair_count))
     tokens = tokenize(layout.grams)
     holders = tokens.ends.searchsorted(np.arange(len(layout.grams) - 3) + 1, "right")
-    yield from (_shown(layout.grams[tokens.starts[i] : tokens.ends[i]]) for i in holders)
-
-
-def _shown(text: bytes) -> str:
-    return " ".join(text.replace(b"\1", b"").decode("utf-8", "ignore").split())
+    for position, holder in enumerate(holders):
+        yield _Span(position, layout.grams[tokens.starts[holder] : tokens.ends[holder]])

@@ -4,19 +4,30 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from milter_nb.mail import features
 from milter_nb.mail.extract import Extract
 from milter_nb.mail.features import Features
-from milter_nb.model import gaussian, scale
+from milter_nb.model import gaussian, passages, scale
 from milter_nb.model.bayes import Counts, Floats, Indexes, evidence, fold_slots, log_priors
 from milter_nb.model.recipe import Facts, Recipe
+
+
+class Passage(NamedTuple):
+    """Part of a message's text, with the message's own headers."""
+
+    extract: Extract
+    #: As if that were the whole message.
+    log_odds: float
 
 
 class Assessment(NamedTuple):
     features: Features
     log_odds: Floats
     categories: Sequence[str | None]
+    #: By message, where a passage has decided the log-odds.
+    passages: dict[int, Passage]
 
 
 def featurize(recipe: Recipe, extracts: Sequence[Extract]) -> Features:
@@ -51,15 +62,34 @@ class Model:
         self.moments = np.array(facts.moments)
 
     def assess(self, extracts: Sequence[Extract]) -> Assessment:
-        found = featurize(self.facts.recipe, extracts)
-        log_odds = self._ratios(found, 0)[0]
-        if self.moments.size:
-            log_odds += self.measured(extracts)
-        if len(self.tables) == 1:
-            return Assessment(found, log_odds, [None] * len(extracts))
-        ratios, names = self._ratios(found, 1), self.facts.recipe.classes
-        best = np.where(ratios.max(0) > 0, ratios.argmax(0) + 1, 0)
-        return Assessment(found, log_odds, [names[index] for index in best])
+        """A message is spam if the whole of it is, or a passage of it."""
+        if not self.facts.recipe.adaptive:
+            found = features.plain(extracts)
+            return Assessment(found, self._whole(extracts, found), self._categories(found), {})
+        layouts = [features.Layout(batch) for batch in features.batches(extracts)]
+        found = features.joined([layout.features() for layout in layouts])
+        log_odds, deciding = self._whole(extracts, found), {}
+        is_in_doubt = log_odds < self.facts.tag_point + scale.SURE
+        for index, passage in self.passages(extracts, layouts, is_in_doubt).items():
+            as_whole = scale.passage_as_whole(self.facts, passage.log_odds)
+            if as_whole > log_odds[index]:
+                log_odds[index], deciding[index] = as_whole, passage
+        return Assessment(found, log_odds, self._categories(found), deciding)
+
+    def passages(
+        self, extracts: Sequence[Extract], layouts: Sequence[features.Layout], wanted: NDArray[np.bool_]
+    ) -> dict[int, Passage]:
+        """The spammiest passage of each wanted message, if it has one that is worth scoring."""
+        chosen, first = {}, 0
+        for layout in layouts:
+            own = wanted[first : first + layout.count]
+            for index, text in passages.find(layout, own, self.spam_ratios).items() if own.any() else ():
+                chosen[first + index] = extracts[first + index]._replace(text=text)
+            first += layout.count
+        if not chosen:
+            return {}
+        parts = list(chosen.values())
+        return dict(zip(chosen, map(Passage, parts, self._whole(parts, features.rich(parts)).tolist()), strict=True))
 
     def measured(self, extracts: Sequence[Extract]) -> Floats:
         """The Gaussian part's share of the log-odds."""
@@ -68,15 +98,24 @@ class Model:
     def points(self, log_odds: float) -> float:
         return scale.points(self.facts.recipe, self.facts.tag_point, log_odds)
 
-    def log_ratios(self, index: int, slots: Indexes) -> Floats:
-        table = self.tables[index]
-        if isinstance(table, Counts):
-            ratios = table.log_ratios(slots)
-        else:
-            ratios = table.take(fold_slots(slots, table.shape[1]), 1)
-        if index == 0 and self.facts.lean:
+    def spam_ratios(self, slots: Indexes) -> Floats:
+        """Each feature's log-likelihood ratio of spam over ham."""
+        ratios: Floats = _log_ratios(self.tables[0], slots)[0]
+        if self.facts.lean:
             ratios += np.float32(self.facts.lean) * (ratios != 0)
         return ratios
 
-    def _ratios(self, found: Features, index: int) -> Floats:
-        return evidence(found, self.log_ratios(index, found.slots)) + self.priors[index][:, None]
+    def _whole(self, extracts: Sequence[Extract], found: Features) -> Floats:
+        log_odds: Floats = evidence(found, self.spam_ratios(found.slots)[None])[0] + self.priors[0][0]
+        return log_odds + self.measured(extracts) if self.moments.size else log_odds
+
+    def _categories(self, found: Features) -> Sequence[str | None]:
+        if len(self.tables) == 1:
+            return [None] * len(found.sizes)
+        over_ham = evidence(found, _log_ratios(self.tables[1], found.slots)) + self.priors[1][:, None]
+        best = np.where(over_ham.max(0) > 0, over_ham.argmax(0) + 1, 0)
+        return [self.facts.recipe.classes[index] for index in best]
+
+
+def _log_ratios(table: Floats | Counts, slots: Indexes) -> Floats:
+    return table.log_ratios(slots) if isinstance(table, Counts) else table.take(fold_slots(slots, table.shape[1]), 1)

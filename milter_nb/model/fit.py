@@ -9,7 +9,8 @@ from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
-from milter_nb.mail.features import SLOT_BITS, Features
+from milter_nb.mail.extract import Extract
+from milter_nb.mail.features import SLOT_BITS, Features, Layout
 from milter_nb.model import doubt, gaussian, scale
 from milter_nb.model.bayes import Counts, Floats, Indexes, evidence
 from milter_nb.model.compiled import Model, featurize, prior_ratios
@@ -24,6 +25,7 @@ _HAM_MARGIN, _SPAM_MARGIN = 11.0, 7.0
 _SOFTNESS = 4.0
 # Weights are multiples of this, so that sums are exact and taking one back leaves no trace.
 _WEIGHT_STEP = 1 / 32
+_SEARCHED_LESSONS = 1000  # the last ones are searched for passages before they are learned, to place that point
 _CATEGORY_BITS = 20  # a quarter of the verdict's slots, since there is a row for each category
 
 
@@ -104,8 +106,18 @@ def fit_all(
     recipe: Recipe, lessons: Sequence[Lesson], load: Loader, progress: Callable[[int], object] = lambda _: None
 ) -> tuple[Fit, list[Taught]]:
     """A full compile."""
-    fit, taught, measures = Fit(Facts(recipe)), [], []
+    fit, measures = Fit(Facts(recipe)), []
+    taught: list[Taught] = []
+    ham_passages, ham_searched = [], 0
     for step in reviewed(recipe, lessons, load):
+        if recipe.adaptive and len(taught) >= max(len(lessons) - _SEARCHED_LESSONS, len(lessons) // 2):
+            ham = [
+                lesson
+                for lesson, doubted in zip(step.lessons, step.doubted, strict=True)
+                if not (lesson.spam or doubted)
+            ]
+            ham_passages += _passage_log_odds(fit, load(ham)) if ham else []
+            ham_searched += len(ham)
         taught += fit.teach(step.lessons, step.features, step.doubted.tolist())
         if recipe.gaussian_weight:
             measures.append(gaussian.measures(load(step.lessons)))
@@ -119,8 +131,14 @@ def fit_all(
         held_out += recipe.gaussian_weight * gaussian.spam_evidence(moments, values)
         fit.facts = fit.facts._replace(moments=moments.tolist())
     placing = scale.place(recipe, held_out, is_spam, is_doubted)
-    fit.facts = fit.facts._replace(tag_point=placing.tag_point, lean=placing.lean)
+    passage_point = scale.passage_point(placing.tag_point, ham_passages, ham_searched)
+    fit.facts = fit.facts._replace(tag_point=placing.tag_point, lean=placing.lean, passage_point=passage_point)
     return fit, taught
+
+
+def _passage_log_odds(fit: Fit, extracts: Sequence[Extract]) -> list[float]:
+    found = fit.model().passages(extracts, [Layout(extracts)], np.ones(len(extracts), bool))
+    return [passage.log_odds for passage in found.values()]
 
 
 def reviewed(recipe: Recipe, lessons: Sequence[Lesson], load: Loader) -> Iterator[Reviewed]:

@@ -44,6 +44,8 @@ class Facts(NamedTuple):
     tag_point: float = 0.0
     #: Added to the log-likelihood ratio of every known feature; see scale.Placing.
     lean: float = 0.0
+    #: The log-odds with which a passage scores 5.0.
+    passage_point: float = 0.0
     #: For each table, the weight of the lessons in each class.
     messages: tuple[tuple[float, ...], ...] = ()
     #: The Gaussian part: means, then variances, by class and measure.

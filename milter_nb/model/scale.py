@@ -6,6 +6,7 @@ scores say where this site's ham ends and its spam begins.
 """
 
 from bisect import bisect
+from collections.abc import Sequence
 from math import copysign, sqrt
 from typing import NamedTuple
 
@@ -14,7 +15,7 @@ import numpy as np
 from milter_nb.model.bayes import Floats
 from milter_nb.model.misfiling import quantile
 from milter_nb.model.plain_counts import Mask
-from milter_nb.model.recipe import Recipe
+from milter_nb.model.recipe import Facts, Recipe
 
 TAG = 5.0
 
@@ -49,6 +50,12 @@ _SCALE = ((-14.0, -5.0), (-7.0, 0.0), (0.0, TAG), (2.0, 8.0), (8.0, 10.0), (13.0
 # to catch, this share of it is given up for their sake. That takes enough spam to measure, and stops at log-odds that
 # such mail hardly ever reaches.
 _SPARED_SHARE, _ENOUGH_SPAM, _MOST_SPARED = 0.035, 100, 14.0
+#: From this far beyond the tag point, a message is spam without any help from a passage.
+SURE = 2.0
+# A long message has many passages, so one must clear a higher point than the whole: at least these log-odds, at least
+# this far above the tag point, and above all but this share of the site's own ham.
+_LEAST_PASSAGE, _PASSAGE_MARGIN, _HAM_WITH_PASSAGE = 6.8, 1.0, 0.002
+_MOST_BY_PASSAGE = 7.5  # which scores just under 10
 # Mail unlike anything learned has evidence near 0, and must pass however clean the lessons were.
 _FLOOR = 1.0
 # The scales of the known features of an ordinary message add up to about this.
@@ -71,6 +78,18 @@ def points(recipe: Recipe, tag_point: float, log_odds: float) -> float:
     upper = bisect(_SCALE, (beyond,), 1, len(_SCALE) - 1)
     (start, start_score), (end, end_score) = _SCALE[upper - 1], _SCALE[upper]
     return start_score + (end_score - start_score) * (beyond - start) / (end - start)
+
+
+def passage_as_whole(facts: Facts, log_odds: float) -> float:
+    """The log-odds that a passage gives its message. On its own it never makes that safe to discard."""
+    return facts.tag_point + min(log_odds - facts.passage_point, _MOST_BY_PASSAGE)
+
+
+def passage_point(tag_point: float, ham_passages: Sequence[float], ham_searched: int) -> float:
+    """`ham_passages` has the held-out log-odds of the passages that were found in so many ham."""
+    highest_first = sorted(ham_passages, reverse=True)
+    rank = max(1, int(ham_searched * _HAM_WITH_PASSAGE))  # one such ham alone may be misfiled, or quote a spam
+    return max(_LEAST_PASSAGE, tag_point + _PASSAGE_MARGIN, *highest_first[rank : rank + 1])
 
 
 def _strength(recipe: Recipe, log_odds: float) -> float:

@@ -7,7 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from milter_nb.mail import features, headers
-from milter_nb.mail.extract import GTUBE, TEXT_BYTES, Extract, Reader
+from milter_nb.mail.content import ENDING_BYTES, TEXT_BYTES
+from milter_nb.mail.extract import GTUBE, Extract, Reader
+from milter_nb.mail.folding import fold
 from tests.support.mail import ENCODERS, attachment, hostile, html, message, multipart, part
 
 read = Reader().extract
@@ -33,11 +35,11 @@ def test_charset_and_transfer_encoding_change_nothing(text, charset, encoding):
     assert read(message(part(text, charset=charset, encoding=encoding))) == read(message(text))
 
 
-@pytest.mark.parametrize("label", ["", "us-ascii", "iso-8859-1", "utf-8", "unknown-8bit", "x-nonsense", "base64"])
+@pytest.mark.parametrize("label", ["", "us-ascii", "unknown-8bit", "x-nonsense", "base64"])
 @pytest.mark.parametrize(
     ("text", "charset"), [(t, c) for t, charsets in FOREIGN.items() for c in (charsets[0], "utf-8")]
 )
-def test_a_wrong_or_missing_label_changes_nothing(text, charset, label):
+def test_a_useless_or_missing_label_changes_nothing(text, charset, label):
     assert read(message(part(text, charset=charset, label=label))).text == text.encode()
 
 
@@ -83,7 +85,19 @@ def test_an_innocent_plain_alternative_is_not_read(shown):
     assert read(message(body)) == read(message(html(shown)))
 
 
-@pytest.mark.parametrize("disguise", ["ＣＨＥＡＰ watches", "𝐜𝐡𝐞𝐚𝐩 𝘸𝘢𝘵𝘤𝘩𝘦𝘴", "ch\u200be\u00adap\u00a0wat\ufeffch\0es"])
+@pytest.mark.parametrize(
+    "disguise",
+    [
+        "ＣＨＥＡＰ watches",
+        "𝐜𝐡𝐞𝐚𝐩 𝘸𝘢𝘵𝘤𝘩𝘦𝘴",
+        "ch\u200be\u00adap\u00a0wat\ufeffch\0es",
+        "ᴄʜᴇᴀᴘ ᴡᴀᴛᴄʜᴇꜱ",
+        "сhеар wаtсhеѕ",
+        "СНЕАР WАТСНЕЅ",
+        "che\u05b0ap wa\u064etches",
+        "\u202esehctaw paehc\u202c",
+    ],
+)
 def test_unicode_tricks_give_the_same_features(disguise):
     plain, disguised = (features.rich([read(message(text))]).slots for text in ("cheap watches", disguise))
     assert plain.tolist() == disguised.tolist()
@@ -101,9 +115,33 @@ def test_attachment_names_and_types_are_evidence_and_their_bytes_are_not():
 def test_pages_that_are_not_displayed_are_read_only_when_nothing_else_is():
     page = attachment("a.html", b"<p>Minutes of the meeting", "text/html")
 
-    assert read(message(multipart(page, part(TEXT)))).text == TEXT.encode()
-    assert read(message(multipart(html(TEXT), part("Minutes"), kind="related"))).text == TEXT.encode()
+    assert b"Minutes" not in read(message(multipart(page, part(TEXT * 3)))).text
     assert read(message(multipart(page))).text == b"Minutes of the meeting"
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        multipart(part(" "), attachment("Invoice.HTML", f"<p>{TEXT}".encode())),
+        multipart(attachment("a.svg", f"<svg><script>x</script><text>{TEXT}</text></svg>".encode(), "image/svg+xml")),
+        multipart(attachment("note.txt", TEXT.encode(), "text/plain")),
+        part(TEXT, "text/markdown"),
+        multipart(
+            part(f"BEGIN:VEVENT\nUID:1\nDESCRIPTION;LANGUAGE=en:{TEXT[:9]}\n {TEXT[9:]}\n", "text/calendar"),
+            html(""),
+            kind="alternative",
+        ),
+    ],
+)
+def test_a_pitch_is_read_wherever_it_is_put(body):
+    assert read(message(body)).text == TEXT.encode()
+
+
+@pytest.mark.parametrize(
+    "text", ["Она сама ест рис с сором, а Вера рада.", "שָׁלוֹם עוֹלָם", "Καλημέρα κόσμε", "naïve café"]
+)
+def test_real_text_in_other_scripts_is_left_alone(text):
+    assert fold(text.encode()).decode() == text.casefold()
 
 
 def test_pgp_armour_is_not_words_but_prose_dressed_as_armour_is():
@@ -176,6 +214,6 @@ PIECES = st.sampled_from(
 def test_any_bytes_give_a_bounded_extract_that_survives_storage(raw):
     extract = read(raw)
 
-    assert len(extract.text) <= TEXT_BYTES
+    assert len(extract.text) <= TEXT_BYTES + ENDING_BYTES + 1
     assert Extract.unpack(extract.pack()) == extract
     assert features.rich([extract]).sizes.all()

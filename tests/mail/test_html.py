@@ -9,64 +9,54 @@ def shown(source):
 
 def test_tags_and_comments_split_no_word_but_blocks_do():
     source = "<title>no</title><p>V<b>i</b>a<!-- x -->g<blah></blah>r&#97;</p>one<br>two<table><td>3<td>4&amp;5"
-    assert shown(source) == "Viagra one two 3 4&5"
+    assert shown(source + "<script>no</script><template>no</template>") == "Viagra one two 3 4&5"
 
 
-def test_links_and_images_are_kept_unless_hidden():
-    page = render(
-        '<a href="http://a.example/"><img src="http://b.example/i.png"></a><a hidden href="http://c.example/">'
-    )
+def test_links_and_images_are_kept():
+    page = render('<A HREF="http://a.example/"><img src="http://b.example/i.png"></a>')
     assert (page.links, page.images) == (["http://a.example/", "http://b.example/i.png"], 1)
 
 
 @pytest.mark.parametrize(
     "hiding",
     [
-        '<div style="DISPLAY : none">%s</div>',
-        '<div style="display:/**/none !important; display:block"><p>%s</p></div>',
-        '<span style="visibility:hidden">%s</span>',
-        '<span style="font-size:0"><b>%s</b></span>',
-        '<span style="font: 1px/1px serif">%s</span>',
-        '<p style="opacity:0.0">%s</p>',
-        '<p style="max-height:0;overflow:hidden">%s</p>',
-        '<p style="position:absolute;left:-9999px">%s</p>',
-        '<p style="color:#FFF">%s</p>',
-        '<p style="color:rgba(0,0,0,0)">%s</p>',
-        '<font color="white">%s</font>',
-        '<table bgcolor="#336699"><td><p style="color:rgb(51,102,154)">%s</p></table>',
-        '<div style="background:#000">%s</div>',
-        '<div style="color:red"><p style="background-color:red">%s</p></div>',
-        "<p hidden>%s</p>",
-        '<style>.a, .quiet {display:none}</style><p class="x quiet">%s</p>',
-        '<style><!-- div #q {font-size:1px} --></style><div><p id="q">%s</p></div>',
-        '<style>@media screen { p.q {color:white} }</style><p class="q">%s</p>',
-        '<style>.q {display:none !important}</style><p class="q" style="display:block">%s</p>',
-        "<script>%s</script>",
-        "<template>%s</template>",
+        '<span style="DISPLAY : none">%s</span>',
+        '<div style="color:red;display:none !important">%s</div>',
+        '<font style="font-size:0px"><b>%s</b></font>',
+        '<i style="font: 0/0 a">%s</i>',
+        '<span style="display:inline-block;max-width:0;overflow:hidden">%s</span>',
+        "<u hidden>%s</u>",
+        '<style>.a, span.quiet {display:none}</style><span class="x quiet">%s</span>',
     ],
 )
-def test_hidden_text_is_not_read(hiding):
-    assert shown(hiding % "minutes of the meeting" + "<div>Buy now</div>") == "Buy now"
+def test_hidden_letters_break_no_word_and_are_read_last(hiding):
+    assert shown(f"<div>Via{hiding % 'zz'}gra now</div>") == "Viagra now zz"
 
 
 @pytest.mark.parametrize(
     "showing",
     [
         '<table><td style="font-size:0"><div style="font-size:14px">%s</div></table>',
-        '<div style="visibility:hidden"><p style="visibility:visible">%s</p></div>',
-        '<table><td bgcolor="#1565c0"><a href="#" style="color:#fff">%s</a></table>',
-        '<div style="background:url(a.png) #fff"><p style="color:#fff">%s</p></div>',
-        '<body bgcolor="black" text="white">%s</body>',
-        '<p style="text-decoration:none;line-height:0;font-size:0.9em;opacity:0.9">%s</p>',
-        '<style>@media (max-width:400px) { .q {display:none} }</style><p class="q">%s</p>',
-        '<style>.q {display:none}</style><p class="q" style="display:block">%s</p>',
-        '<style>.q {display:none} .q {display:block}</style><p class="q">%s</p>',
-        '<style>.other .q, .q:hover, .1 {display:none}</style><p class="q 1">%s</p>',
+        '<span style="text-decoration:none;border-width:0;font-size:0.9em">%s</span>',
+        '<div style="background:rgba(0,0,0,.1)"><p style="color:#fff">%s</p></div>',
+        '<style>.other .q:hover {display:none}</style><span class="q">%s</span>',
     ],
 )
-def test_text_that_only_looks_hidden_is_read(showing):
-    assert shown(showing % "Buy now") == "Buy now"
+def test_any_other_style_changes_nothing(showing):
+    assert shown(showing % "Buy now" + "<p>Thanks") == "Buy now Thanks"
 
 
-def test_how_much_was_hidden_is_counted_once():
-    assert render("<div hidden>abc<p hidden>de</p></div>").hidden == 5
+@pytest.mark.parametrize(
+    "reversing",
+    [
+        "<BDO dir=RTL>won <b>yuB</b></bdo>",
+        '<span style="unicode-bidi:bidi-override;direction:rtl">won yuB</span>',
+        "<style>.r {unicode-bidi: bidi-override}</style><p class=r dir=rtl>won<br>yuB</p>",
+    ],
+)
+def test_text_that_is_displayed_backwards_is_read_as_displayed(reversing):
+    assert shown(reversing) == "Buy now"
+
+
+def test_past_the_limit_on_tags_the_text_is_still_read():
+    assert " ".join(render("<p>one<p>two<p>three &amp; <b>four", max_tags=2).text.split()) == "one two three & four"
