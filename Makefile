@@ -4,7 +4,7 @@ PREFIX ?= /opt/milter-nb
 # pymilter is compiled from source, which is not valid in C23, the default from GCC 15 on.
 export CFLAGS := -O2 $(CFLAGS) -std=gnu17
 
-.PHONY: demo test lint bench install servers
+.PHONY: demo test lint bench install uninstall servers
 
 demo: .venv/.product
 	@$(BIN)/python -m milter_nb.demo
@@ -37,6 +37,19 @@ install:
 	systemd-tmpfiles --create milter-nb.conf
 	[ -e /etc/milter-nb/config.yaml ] || install -m 644 config/config.yaml /etc/milter-nb/
 	[ ! -d /run/systemd/system ] || systemctl daemon-reload
+
+uninstall:
+	@[ "$$(id -u)" = 0 ] || { echo "Run this as root: sudo make uninstall" >&2; exit 1; }
+	@echo "Take milter-nb out of the MTA first, if you have not. Until then, the MTA logs a warning for each message,"
+	@echo "and defers it unless the milter fails open."
+	@echo "  Postfix: remove its entry from smtpd_milters and non_smtpd_milters in main.cf, and run postfix reload."
+	@echo "  Sendmail: remove its INPUT_MAIL_FILTER line, rebuild sendmail.cf, and restart Sendmail."
+	[ ! -d /run/systemd/system ] || systemctl disable --now milter-nb milter-nb-watch milter-nb-train.timer milter-nb-train
+	rm -f $(addprefix /etc/systemd/system/,$(notdir $(wildcard systemd/*.service systemd/*.timer)))
+	rm -f /usr/local/bin/milter-nb /etc/sysusers.d/milter-nb.conf /etc/tmpfiles.d/milter-nb.conf
+	[ ! -x $(PREFIX)/bin/milter-nb ] || [ ! -e $(PREFIX)/pyvenv.cfg ] || rm -r $(PREFIX)
+	[ ! -d /run/systemd/system ] || systemctl daemon-reload
+	@echo "Kept: the settings in /etc/milter-nb, the lessons in /var/lib/milter-nb, their users, and the Sieve rule."
 
 servers: .venv/.product
 	@scripts/packages test

@@ -65,15 +65,14 @@ class Scanner:
             return [Scores(Score(0.0, 0.0), {}, untrained=self.models.trouble, is_gtube=e.is_gtube) for e in extracts]
         found, facts = model.assess(extracts), model.facts
         untrained = "too few lessons" if min(facts.ham, facts.spam) < self.settings.model.min_lessons else None
-        scores = []
+        scores, strongest = [], found.strongest()
         for index, log_odds in enumerate(found.log_odds.tolist()):
             personal = {}
             if self.settings.personal.enabled:
                 personal = self._personal(model, found.features.of(index), log_odds, readings[index].envelope)
             site = Score(model.points(log_odds), log_odds)
-            scores.append(
-                Scores(site, personal, found.categories[index], facts.id, untrained, extracts[index].is_gtube)
-            )
+            category, is_gtube = found.categories[index], extracts[index].is_gtube
+            scores.append(Scores(site, personal, category, facts.id, untrained, is_gtube, strongest[index]))
         return scores
 
     def _personal(self, model: Model, features: Features, site: float, envelope: Envelope) -> dict[str, Score]:

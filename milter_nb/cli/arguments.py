@@ -2,6 +2,8 @@
 
 import argparse
 import re
+import time
+from collections.abc import Callable
 from datetime import datetime
 from typing import Any, NoReturn
 
@@ -32,6 +34,9 @@ def parser() -> argparse.ArgumentParser:
     _scoring(command)
     command("status", "operating", "show the state of the model and of training", json=True)
     _measuring(command)
+    _history(command)
+    release = command("release", "operating", "deliver a held message as good mail, and learn it")
+    release.add_argument("queue_id", metavar="QUEUE_ID", type=lambda text: text.rstrip("!*:"))
     doctor = command("doctor", "operating", "check the settings and the whole installation")
     doctor.add_argument("--config-only", action="store_true", help="check only the settings")
     command("backup", "operating", "write the whole store to one file").add_argument("file", metavar="FILE")
@@ -92,6 +97,18 @@ def _measuring(command: Any) -> None:
         _labelled_paths(each)
 
 
+def _history(command: Any) -> None:
+    history = command("history", "history", "show the daemon's verdicts; without a filter, a summary by day", json=True)
+    history.add_argument("--since", metavar="WHEN", type=_ago_or(_start), help="like 1d, 12h or 2027-01-31")
+    history.add_argument("--until", metavar="WHEN", type=_ago_or(_end), help="the same")
+    history.add_argument("--from", dest="sender", metavar="ADDRESS", type=_address, help="or a domain")
+    history.add_argument("--to", dest="recipient", metavar="ADDRESS", type=_address, help="or a domain")
+    history.add_argument("--verdict", choices=["ham", "spam", "quarantine", "reject", "untrained", "unscored"])
+    history.add_argument("--queue-id", metavar="ID", type=lambda text: text.rstrip("!*:"))
+    history.add_argument("--disagreements", action="store_true", help="where a trial and the other filter differed")
+    history.add_argument("--html", metavar="FILE", help="write a page with charts instead")
+
+
 def _labelled_paths(command: argparse.ArgumentParser) -> None:
     for side in ("spam", "ham"):
         command.add_argument(f"--{side}", metavar="PATH", nargs="+", action="extend", default=[], help=_PATHS)
@@ -109,6 +126,22 @@ def _start(text: str) -> float:
         return datetime.fromisoformat(text).timestamp()
     except ValueError:
         raise argparse.ArgumentTypeError("write it like 2027-01-31 or 2027-01-31T14:30") from None
+
+
+def _ago_or(parse_date: Callable[[str], float]) -> Callable[[str], float]:
+    def parse(text: str) -> float:
+        from milter_nb.config.values import duration
+
+        try:
+            return time.time() - duration(text)
+        except ValueError:
+            return parse_date(text)
+
+    return parse
+
+
+def _address(text: str) -> str:
+    return text.strip("<> ").lower().removeprefix("@")
 
 
 def _end(text: str) -> float:

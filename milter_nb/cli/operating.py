@@ -1,4 +1,4 @@
-"""serve, status, doctor, backup and restore."""
+"""serve, status, doctor, backup, restore and release."""
 
 import json
 import time
@@ -81,3 +81,13 @@ def restore(options: Namespace, settings: Settings) -> None:
 
     counts = upkeep.restore(settings, Path(options.file), output.progress)
     print(f"restored {counts.spam} spam and {counts.ham} ham")
+
+
+def release(options: Namespace, settings: Settings) -> None:
+    from milter_nb.release import deliver, held_message
+    from milter_nb.training.local import learn_ham
+
+    held = held_message(options.queue_id)
+    deliver(settings, options.queue_id, held)
+    print(f"released {options.queue_id} to {printable(', '.join(held.recipients))}", flush=True)
+    learn_ham(settings, held.raw, "the hold queue")  # after delivering, which must not depend on the store

@@ -26,6 +26,7 @@ Score = Annotated[float, v.number]
 
 class Milter(NamedTuple):
     socket: Annotated[Address, v.socket] = Address("127.0.0.1", 8897)
+    mode: Annotated[str, v.one_of("filter", "trial")] = "filter"
     socket_mode: Annotated[int, v.mode] = 0o660
     socket_group: Text | None = None
     workers: Annotated[int, v.workers] | None = None
@@ -35,6 +36,10 @@ class Milter(NamedTuple):
     blocked_networks: Networks = ()
     allowed_senders: tuple[AddressOrDomain, ...] = ()
     blocked_senders: tuple[AddressOrDomain, ...] = ()
+
+    @property
+    def is_trial(self) -> bool:
+        return self.mode == "trial"
 
 
 class Limits(NamedTuple):
@@ -141,6 +146,11 @@ class Training(NamedTuple):
     max_lessons: Annotated[int, v.whole(10, 10_000_000)] | None = 100_000
 
 
+class HistorySettings(NamedTuple):
+    enabled: Annotated[bool, v.flag] = True
+    keep: Annotated[float, v.duration] = 30 * 86400.0
+
+
 class Dns(NamedTuple):
     servers: tuple[Annotated[Address, v.name_server], ...] = ()
 
@@ -162,6 +172,7 @@ class Settings(NamedTuple):
     personal: Personal = Personal()
     imap: Imap = Imap()
     training: Training = Training()
+    history: HistorySettings = HistorySettings()
     dns: Dns = Dns()
     store: Store = Store()
     metrics: Metrics = Metrics()

@@ -13,13 +13,16 @@ from milter_nb.config.settings import Settings
 from milter_nb.daemon import callbacks, sockets
 from milter_nb.daemon.counters import Counters
 from milter_nb.daemon.memory import MemoryCap
+from milter_nb.daemon.recorder import Note, Recorder
 from milter_nb.daemon.session import Incoming, Session
 from milter_nb.errors import printable, safe_summary
 from milter_nb.mail.features import BATCH
+from milter_nb.modelfile import tickets
 from milter_nb.modelfile.live import LiveModels
-from milter_nb.policy import deciding, marking
+from milter_nb.policy import deciding, marking, trial
 from milter_nb.policy.deciding import Decision
 from milter_nb.policy.marking import Edits
+from milter_nb.policy.trial import Comparison
 from milter_nb.policy.verdict import Action, Envelope, Verdict
 from milter_nb.scan import Reading, Scanner
 
@@ -37,12 +40,15 @@ _TIMED_OUT = Decision(deciding.on_error("timed out"))
 class _Job:
     """A message on its way to the scanning thread, and its verdict on the way back."""
 
-    __slots__ = ("decision", "done", "envelope", "message", "reading")
+    __slots__ = ("comparison", "decision", "done", "envelope", "from_field", "message", "reading", "subject")
 
     def __init__(self, message: Incoming, envelope: Envelope) -> None:
         self.message, self.envelope, self.decision = message, envelope, _TIMED_OUT
-        #: Kept only while the verdict waits for a proof.
+        #: Kept only while the verdict waits for a proof, or is to be compared in a trial.
         self.reading: Reading | None = None
+        #: For the history.
+        self.from_field = self.subject = b""
+        self.comparison: Comparison | None = None
         #: The scanning thread releases it. A lock is several times cheaper than an Event.
         self.done = threading.Lock()
         self.done.acquire()
@@ -55,6 +61,7 @@ class Worker:
         self.scanner = Scanner(settings, self.live.current)
         self.jobs: queue.SimpleQueue[_Job | None] = queue.SimpleQueue()
         self.memory = MemoryCap()
+        self.recorder = Recorder(lambda: self.settings)
         self.drained = False
         self._log_model()
 
@@ -69,6 +76,7 @@ class Worker:
             self._refresh()
             if batch:
                 _scan(self.scanner, batch)
+        self.recorder.stop()
 
     def sessions_rose_to(self, count: int) -> None:
         self.memory.allow_for(count)
@@ -76,9 +84,12 @@ class Worker:
     def answer(self, session: Session, queue_id: str) -> Edits:
         """Called on a libmilter thread, at the end of a message."""
         began, message, settings = time.perf_counter(), session.message, self.settings
+        envelope = session.envelope()
+        if envelope.local and message.ticket and tickets.is_valid(settings.state_dir, message.ticket):
+            envelope = envelope._replace(released=True)
+        job = _Job(message, envelope)
         try:
-            envelope = session.envelope()
-            verdict = deciding.by_envelope(envelope, settings) or self._wait_for_scan(_Job(message, envelope))
+            verdict = deciding.by_envelope(envelope, settings) or self._wait_for_scan(job)
             edits = marking.edits(verdict, message.forged, message.subject or b"", settings.milter)
         except Exception as error:
             verdict = deciding.on_error(safe_summary(error))
@@ -86,6 +97,10 @@ class Worker:
         seconds = time.perf_counter() - began
         self.counters.count(self.number, verdict, seconds)
         _log_verdict(queue_id, verdict, seconds)
+        if settings.history.enabled and not envelope.authenticated:
+            comparison = job.comparison or (Comparison(False) if settings.milter.is_trial else None)
+            note = Note(time.time(), queue_id, envelope, verdict, job.from_field, job.subject, comparison)
+            self.recorder.waiting.append(note)
         return edits
 
     def _wait_for_scan(self, job: _Job) -> Verdict:
@@ -93,7 +108,10 @@ class Worker:
         self.jobs.put(job)
         if job.done.acquire(timeout=SCAN_SECONDS) and job.reading:
             # On this thread, so that no other message waits for DNS.
-            return self.scanner.settle(job.reading, job.decision, deadline - time.monotonic())
+            verdict = self.scanner.settle(job.reading, job.decision, deadline - time.monotonic())
+            if self.settings.milter.is_trial:
+                job.comparison = trial.compare(verdict, job.reading.origin, job.reading.extract.subject)
+            return verdict
         return job.decision.verdict
 
     def _next_batch(self) -> list[_Job]:
@@ -157,7 +175,10 @@ def _scan(scanner: Scanner, batch: list[_Job]) -> None:
     except Exception as error:
         decisions = [Decision(deciding.on_error(safe_summary(error)))] * len(readings)
     for job, reading, decision in zip(readable, readings, decisions, strict=True):
-        job.decision, job.reading = decision, reading if decision.if_proven else None
+        job.decision = decision
+        job.from_field, job.subject = reading.origin.head.fields.get(b"from", b""), reading.extract.subject
+        if decision.if_proven or scanner.settings.milter.is_trial:
+            job.reading = reading
     for job in batch:
         job.done.release()
 

@@ -8,7 +8,7 @@ from functools import partial
 from milter_nb import status
 from milter_nb.config.settings import Settings
 from milter_nb.daemon.client import Client
-from milter_nb.doctor import permissions, postfix
+from milter_nb.doctor import filing, permissions, postfix
 from milter_nb.doctor.finding import Finding
 from milter_nb.errors import MilterNBError
 from milter_nb.mail.extract import GTUBE
@@ -43,14 +43,16 @@ def _daemon(settings: Settings, state: status.Status) -> Iterator[Finding]:
         cause = error.strerror or "no milter's answer came"
         yield Finding("FAIL", "daemon", f"{address}: {cause}; run systemctl start milter-nb, or `milter-nb serve`")
         return
-    if test.refusal or test.headers.get(marking.FLAG) == "YES":
+    if test.headers.get(marking.MARK, "").startswith(marking.TRIAL):
+        yield Finding("note", "daemon", f"{address} answers in trial mode, so it tags nothing")
+    elif test.refusal or test.headers.get(marking.FLAG) == "YES":
         yield Finding("ok", "daemon", f"{address} answers, and calls the GTUBE test message spam")
     else:
         said = test.headers.get(marking.MARK, "no header of ours")
         yield Finding("FAIL", "daemon", f"the GTUBE test message passed ({said}); check milter.socket and the log")
     if state.model and state.trained and not plain.refusal:
         newest, used = f"model {state.model.id}", plain.headers.get(marking.MARK, "no model")
-        if used == newest:
+        if used.endswith(newest):
             yield Finding("ok", "model", f"the daemon has the newest, {state.model.id}")
         else:
             fix = "give the daemon and the trainer one state_dir that both can read, and reload"
@@ -64,6 +66,8 @@ def _mailbox(settings: Settings, mailbox: Mailbox) -> list[Finding]:
             failures = choice.failures + [
                 text for folder in choice.folders + choice.sent for text in _folder(connection, folder)
             ]
+            if not failures and (unfiled := filing.fault(settings, connection, choice.folders)):
+                failures.append(unfiled)
     except NoCredentialsError as error:
         return [Finding("note", "imap", f"{mailbox.name}: {error}")]
     except MilterNBError as error:

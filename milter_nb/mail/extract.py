@@ -21,6 +21,9 @@ GTUBE = b"XJS*C4JDBQADN1.NSBN3*2IDNEN*GTUBE-STANDARD-ANTI-UBE-TEST-EMAIL*C.34X"
 # A filter's tag comes back in replies, and in mail sorted after it was tagged.
 _TAGS = rb"[\[{(*]++ ?(?:possible |probable |suspected )?(?:spam|junk)\b[ :=?(\d./]*+[\]})*]++"
 _GTUBE_MARK = b"gtube\ntest"  # no attachment can give a line without a slash
+# The last two labels of the address, or three where the second is a suffix such as co.uk.
+_SENDING_DOMAIN = re.compile(rb"[@.]([\w-]++\.(?:(?:com?|org|net|ac|gov|or|ne)\.(?=\w\w\W*$))?[a-z]++)\W*$")
+_HOST = re.compile(rb"(?m)^https?://([\w.-]++)(?![^/\n?#]*@)")
 _NUMBERS = struct.Struct("<2I")
 
 
@@ -42,6 +45,14 @@ class Extract(NamedTuple):
     @property
     def is_gtube(self) -> bool:
         return self.parts == _GTUBE_MARK
+
+    @property
+    def links_to_its_sender(self) -> bool:
+        """Whether a link leads to the From domain, or to a host under it or beside it."""
+        if not self.links or not (found := _SENDING_DOMAIN.search(self.sender.lower())):
+            return False
+        domain = found[1]
+        return any(host == domain or host.endswith(b"." + domain) for host in _HOST.findall(self.links.lower()))
 
     def pack(self) -> bytes:
         texts = self.text, self.subject, self.sender, self.headers, self.links, self.parts

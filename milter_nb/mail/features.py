@@ -33,6 +33,9 @@ _EDGE_BYTES, _GRAM_BYTES, _SENDER_BYTES = 120, 750, 200
 WORD_MARK, _GRAM_MARK = b" \1 ", b"\1\1\1"
 # Features of one family repeat each other, so each counts for less the more there are: by (count + 30) ** -0.4.
 _FEW, _DAMPING = 30.0, -0.4
+# Most real notices link to the domain that they come from, and most spam does not. A site cannot learn this from mail
+# of a kind that it has never had, which is when it matters.
+_OWN_LINK = -3.0
 
 
 class Sources(NamedTuple):
@@ -54,6 +57,8 @@ class Features(NamedTuple):
     #: By message and family: how many slots there are, and what one of them counts for.
     sizes: NDArray[np.intp]
     scales: NDArray[np.float64]
+    #: By message: log-odds that no lesson has taught.
+    offsets: NDArray[np.float64]
 
     @property
     def lengths(self) -> NDArray[np.intp]:
@@ -64,7 +69,8 @@ class Features(NamedTuple):
     def of(self, message: int) -> "Features":
         start = int(self.sizes[:message].sum())
         row = slice(message, message + 1)
-        return Features(self.slots[start : start + int(self.sizes[row].sum())], self.sizes[row], self.scales[row])
+        slots = self.slots[start : start + int(self.sizes[row].sum())]
+        return Features(slots, self.sizes[row], self.scales[row], self.offsets[row])
 
 
 class Layout:
@@ -72,6 +78,7 @@ class Layout:
 
     def __init__(self, extracts: Sequence[Extract]) -> None:
         self.count = count = len(extracts)
+        self.offsets = np.array([_OWN_LINK if extract.links_to_its_sender else 0.0 for extract in extracts])
         by_field = list(zip(*map(sources, extracts), strict=True))
         self.words, word_starts = _join([text for field in by_field[: len(WORDS)] for text in field], WORD_MARK)
         self.grams, gram_starts = _join([text for field in by_field[len(WORDS) :] for text in field], _GRAM_MARK)
@@ -103,7 +110,7 @@ class Layout:
         # Scaled to a length of 1, so that evidence grows only with the root of the number of features.
         scales = (sizes + _FEW) ** _DAMPING
         scales /= np.sqrt((sizes * scales * scales).sum(1, keepdims=True))
-        return Features(slots_of(keys), sizes, scales)
+        return Features(slots_of(keys), sizes, scales, self.offsets)
 
 
 def rich(extracts: Sequence[Extract]) -> Features:
@@ -116,7 +123,7 @@ def plain(extracts: Sequence[Extract]) -> Features:
     text, starts = _join([fold(extract.text) for extract in extracts], WORD_MARK)
     tokens = tokenize(text, punctuation=False)
     sizes = np.diff(tokens.starts.searchsorted(starts))[:, None]
-    return Features(slots_of(tokens.hashes >> _HASH_TO_SLOT), sizes, np.ones(sizes.shape))
+    return Features(slots_of(tokens.hashes >> _HASH_TO_SLOT), sizes, np.ones(sizes.shape), np.zeros(len(sizes)))
 
 
 def batches(extracts: Sequence[Extract]) -> Iterator[Sequence[Extract]]:

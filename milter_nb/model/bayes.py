@@ -100,6 +100,11 @@ def log_priors(messages: Floats) -> Floats:
 
 def evidence(features: Features, logs: Floats) -> Floats:
     """The sum in the formula, by row of `logs` and message. `logs` has a column for each slot."""
+    total: Floats = evidence_by_family(features, logs).sum(2)
+    return total
+
+
+def evidence_by_family(features: Features, logs: Floats) -> Floats:
     sizes = features.sizes.ravel()
     starts = sizes.cumsum() - sizes
     if sizes.all():  # reduceat gives an empty run the next value, instead of 0
@@ -107,8 +112,8 @@ def evidence(features: Features, logs: Floats) -> Floats:
     else:
         sums = np.zeros((len(logs), len(sizes)))
         sums[:, sizes > 0] = np.add.reduceat(logs, starts[sizes > 0], 1)
-    total: Floats = (sums.reshape(len(logs), *features.sizes.shape) * features.scales).sum(2)
-    return total
+    by_family: Floats = sums.reshape(len(logs), *features.sizes.shape) * features.scales
+    return by_family
 
 
 def fold_slots(slots: Indexes, size: int) -> Indexes:

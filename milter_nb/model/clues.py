@@ -43,6 +43,8 @@ def clues(model: Model, extract: Extract) -> dict[Clue, float]:
     names = _rich_names(extract) if model.facts.recipe.adaptive else _plain_names(extract)
     for name, weight in zip(names, weights.tolist(), strict=True):
         total[name] += weight
+    if offset := float(found.offsets[0]):
+        total[Clue("link", "a link to the sender's own domain")] = offset
     if model.moments.size:
         total[Clue("measures", "size, links, capitals and the like")] = float(model.measured([extract])[0])
     return dict(total)

@@ -10,8 +10,21 @@ from milter_nb.mail import features
 from milter_nb.mail.extract import Extract
 from milter_nb.mail.features import Features
 from milter_nb.model import gaussian, passages, scale
-from milter_nb.model.bayes import Counts, Floats, Indexes, evidence, fold_slots, log_priors
+from milter_nb.model.bayes import Counts, Floats, Indexes, evidence, evidence_by_family, fold_slots, log_priors
 from milter_nb.model.recipe import Facts, Recipe
+
+_PLACE_OF_FAMILY = {
+    "header": "the headers",
+    "subject": "the subject",
+    "links": "the links",
+    "parts": "the attachments",
+    "sender": "the sender",
+}
+_PLACES = ("the text", *_PLACE_OF_FAMILY.values())
+#: By family and place.
+_IN_PLACE = np.array(
+    [[_PLACE_OF_FAMILY.get(family, "the text") == place for place in _PLACES] for family in features.FAMILIES], float
+)
 
 
 class Passage(NamedTuple):
@@ -28,6 +41,16 @@ class Assessment(NamedTuple):
     categories: Sequence[str | None]
     #: By message, where a passage has decided the log-odds.
     passages: dict[int, Passage]
+    #: By message and family, the evidence of the whole.
+    by_family: Floats
+
+    def strongest(self) -> list[str]:
+        """For each message, the part of it that weighed most in the direction of its score."""
+        in_place = self.by_family @ _IN_PLACE[: self.by_family.shape[1]]
+        places = (in_place * np.sign(self.log_odds)[:, None]).argmax(1).tolist()
+        return [
+            "a passage of the text" if index in self.passages else _PLACES[place] for index, place in enumerate(places)
+        ]
 
 
 def featurize(recipe: Recipe, extracts: Sequence[Extract]) -> Features:
@@ -65,16 +88,18 @@ class Model:
         """A message is spam if the whole of it is, or a passage of it."""
         if not self.facts.recipe.adaptive:
             found = features.plain(extracts)
-            return Assessment(found, self._whole(extracts, found), self._categories(found), {})
+            log_odds, by_family = self._whole(extracts, found)
+            return Assessment(found, log_odds, self._categories(found), {}, by_family)
         layouts = [features.Layout(batch) for batch in features.batches(extracts)]
         found = features.joined([layout.features() for layout in layouts])
-        log_odds, deciding = self._whole(extracts, found), {}
+        log_odds, by_family = self._whole(extracts, found)
+        deciding = {}
         is_in_doubt = log_odds < self.facts.tag_point + scale.SURE
         for index, passage in self.passages(extracts, layouts, is_in_doubt).items():
             as_whole = scale.passage_as_whole(self.facts, passage.log_odds)
-            if as_whole > log_odds[index]:
+            if as_whole > max(log_odds[index], self.facts.tag_point):
                 log_odds[index], deciding[index] = as_whole, passage
-        return Assessment(found, log_odds, self._categories(found), deciding)
+        return Assessment(found, log_odds, self._categories(found), deciding, by_family)
 
     def passages(
         self, extracts: Sequence[Extract], layouts: Sequence[features.Layout], wanted: NDArray[np.bool_]
@@ -89,7 +114,8 @@ class Model:
         if not chosen:
             return {}
         parts = list(chosen.values())
-        return dict(zip(chosen, map(Passage, parts, self._whole(parts, features.rich(parts)).tolist()), strict=True))
+        log_odds, _ = self._whole(parts, features.rich(parts))
+        return dict(zip(chosen, map(Passage, parts, log_odds.tolist()), strict=True))
 
     def measured(self, extracts: Sequence[Extract]) -> Floats:
         """The Gaussian part's share of the log-odds."""
@@ -105,9 +131,11 @@ class Model:
             ratios += np.float32(self.facts.lean) * (ratios != 0)
         return ratios
 
-    def _whole(self, extracts: Sequence[Extract], found: Features) -> Floats:
-        log_odds: Floats = evidence(found, self.spam_ratios(found.slots)[None])[0] + self.priors[0][0]
-        return log_odds + self.measured(extracts) if self.moments.size else log_odds
+    def _whole(self, extracts: Sequence[Extract], found: Features) -> tuple[Floats, Floats]:
+        """The log-odds by message, and the evidence by message and family."""
+        by_family = evidence_by_family(found, self.spam_ratios(found.slots)[None])[0]
+        log_odds = by_family.sum(1) + self.priors[0][0] + found.offsets
+        return (log_odds + self.measured(extracts) if self.moments.size else log_odds), by_family
 
     def _categories(self, found: Features) -> Sequence[str | None]:
         if len(self.tables) == 1:

@@ -88,6 +88,8 @@ class Fit:
         scores[1:] = evidence(found, table.log_ratios(found.slots))
         if table.messages.all():
             scores[1:] += prior_ratios(self.recipe, table.messages)[:, None]
+        if table is self.tables[0]:
+            scores[1] += found.offsets
         held_out = scores[1].copy()
         if self.recipe.adaptive:
             own_class = labels, np.arange(len(labels))

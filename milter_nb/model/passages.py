@@ -54,7 +54,7 @@ def _best(layout: Layout, tokens: range, weights: Floats) -> bytes | None:
     sums = _running_sums(weights[0] * ~is_repeat + weights[1] * ~starts_repeated_pair)
     # Somebody who quotes a spam has not sent one.
     is_quote_mark = np.frombuffer(layout.words, np.uint8)[starts] == _QUOTE_MARK
-    sums[_running_sums(is_quote_mark) > 1] = 0
+    sums[_running_sums(is_quote_mark) > 0] = 0
     first = int(sums.argmax())
     return layout.words[starts[first] : ends[first + LENGTH - 1]] if sums[first] >= _WORTH_SCORING else None
 

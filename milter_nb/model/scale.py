@@ -35,14 +35,15 @@ class _Formula(NamedTuple):
 
 # They aim at about 1 ham in 1,000 tagged, over the sizes and mixes that bench/ tries.
 _FORMULAS = {
-    "adaptive": _Formula(base=0.9, ham_quantile=0.997, ham_part=0.3, spam_part=0.3, caution=170, fading=0.75),
+    "adaptive": _Formula(base=0.7, ham_quantile=0.997, ham_part=0.3, spam_part=0.3, caution=170, fading=0.75),
     "textbook": _Formula(base=1.15, ham_quantile=0.99, ham_part=0.45, spam_part=0.3, caution=30, fading=0.5),
 }
 # With more than this many spam for each ham, unusual ham looks ever more like spam, so the caution grows.
 _LOPSIDED = 3
-# Doubting misfiled spam also takes out some of the most unusual ham. To make up for it, the point rises with the
-# share of ham that is doubted: by 1 at this share, and no further.
-_FULL_DOUBT = 0.1
+# Doubting misfiled spam also takes out some of the most unusual ham, so the point rises with the share of ham that is
+# doubted. And the worst ham that is left may be spam, so the spam's own scores then get a larger part.
+_DOUBT_ALLOWANCE, _MUCH_DOUBT = 0.3, 0.1
+_SPAM_ALONE_PART, _SOME_DOUBT = 0.3, 0.03
 # Log-odds beyond the tag point, and the score that they get. Between 0 and 8 a verdict is too uncertain to be
 # learned unconfirmed. It is a long way to 10, because many Sieve rules discard mail there.
 _SCALE = ((-14.0, -5.0), (-7.0, 0.0), (0.0, TAG), (2.0, 8.0), (8.0, 10.0), (13.0, 15.0))
@@ -108,7 +109,10 @@ def place(recipe: Recipe, held_out: Floats, is_spam: Mask, is_doubted: Mask) -> 
     point = formula.base + caution
     if len(ham) and len(spam):
         point += formula.ham_part * _mature(ham, formula.ham_quantile) + formula.spam_part * _mature(spam, 0.1)
-        point += min(1.0, float(is_doubted[~is_spam].mean()) / _FULL_DOUBT)
+        doubted_share = float(is_doubted[~is_spam].mean())
+        point += _DOUBT_ALLOWANCE * min(1.0, doubted_share / _MUCH_DOUBT)
+        by_spam_alone = _mature(spam, 0.1) + caution / 2
+        point += _SPAM_ALONE_PART * min(1.0, doubted_share / _SOME_DOUBT) * (by_spam_alone - point)
     if recipe.adaptive and len(spam) >= _ENOUGH_SPAM:
         point = max(point, min(_mature(spam, _SPARED_SHARE), _MOST_SPARED))
     if point >= _FLOOR:

@@ -2,7 +2,7 @@
 
 The first of these that applies settles it:
 
-1. A sender who has logged in, a trusted network, or a blocked network.
+1. A sender who has logged in, a released message, a trusted network, or a blocked network.
 2. The GTUBE test string.
 3. A blocked sender, unless it is also an allowed one and is proven.
 4. The model's score against each recipient's thresholds. If that makes the
@@ -41,6 +41,7 @@ class Scores(NamedTuple):
     #: Why the model may give no verdict, if it may not.
     untrained: str | None = None
     is_gtube: bool = False
+    strongest: str = ""
 
 
 class Decision(NamedTuple):
@@ -53,6 +54,8 @@ def by_envelope(envelope: Envelope, settings: Settings) -> Verdict | None:
     """The verdict, if the message need not be read for it."""
     if envelope.authenticated:
         return Verdict(Action.UNSCORED, Reason.AUTHENTICATED)
+    if envelope.released:
+        return Verdict(Action.UNSCORED, Reason.RELEASED)
     if lists.is_within(envelope.client, settings.milter.trusted_networks):
         return Verdict(Action.UNSCORED, Reason.TRUSTED_NETWORK)
     if lists.is_within(envelope.client, settings.milter.blocked_networks):
@@ -112,7 +115,9 @@ def _mildest(reason: Reason, envelope: Envelope, scores: Scores, settings: Setti
         action = _action(points, limits)
         if action is Action.REJECT and envelope.local:  # refusing it could only send a bounce
             action = Action.SPAM
-        return Verdict(action, reason, "", scores.model_id, points, log_odds, limits.tag, scores.category)
+        return Verdict(
+            action, reason, "", scores.model_id, points, log_odds, limits.tag, scores.category, scores.strongest
+        )
 
     if not (envelope.recipients and recipients.are_told_apart(settings)):
         return verdict_for("")

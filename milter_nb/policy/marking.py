@@ -13,9 +13,11 @@ MARK, CATEGORY = "X-Milter-NB", "X-Milter-NB-Category"
 STATUS, FLAG, LEVEL, SCORE = "X-Spam-Status", "X-Spam-Flag", "X-Spam-Level", "X-Spam-Score"
 #: By lower-case name. A sender's copies of these are removed.
 OUR_HEADERS = {name.lower(): name for name in (MARK, CATEGORY, STATUS, FLAG, LEVEL, SCORE)}
+TRIAL = "trial"
 #: In the headers of every message that a model of ours has scored.
-SCORED = f"{MARK}: {Reason.MODEL.value}".encode()
+SCORED = re.compile(rf"{MARK}: (?:{Reason.MODEL.value}|{TRIAL})".encode())
 
+_UNSCORED = "not scored"
 _MAX_STARS = 50  # as SpamAssassin has it
 _OUR_FIELDS = re.compile(rf"(?im)^({MARK}|{STATUS}|{CATEGORY}): *([ -~]*)".encode())
 _STATUS_VALUE = re.compile(r"(Yes|No), score=(-?\d{1,9}\.\d)")
@@ -43,6 +45,8 @@ def edits(verdict: Verdict, present: Mapping[str, int], subject: bytes, settings
     """`present` says how many of each of OUR_HEADERS the message came with."""
     if verdict.reason is Reason.AUTHENTICATED:  # outgoing mail, perhaps signed already
         return Edits()
+    if settings.is_trial:
+        return Edits(add=[(MARK, _trial_mark(verdict))])
     if verdict.action is Action.REJECT:
         return Edits(refusal=settings.reject_text)
     return Edits(
@@ -57,7 +61,7 @@ def edits(verdict: Verdict, present: Mapping[str, int], subject: bytes, settings
 def fields(verdict: Verdict) -> list[tuple[str, str]]:
     if verdict.action is Action.UNSCORED:
         # Where an error arose is for the log, and not for the recipient.
-        return [(MARK, f"not scored ({verdict.reason.value if verdict.reason is Reason.ERROR else verdict.basis})")]
+        return [(MARK, f"{_UNSCORED} ({verdict.reason.value if verdict.reason is Reason.ERROR else verdict.basis})")]
     shown = round(verdict.score, 1) + 0.0  # which makes -0.0 plain 0.0
     if not verdict.is_spam:  # "No" must not stand beside a score that looks high enough
         shown = min(shown, round(verdict.required, 1) - 0.1)
@@ -76,9 +80,32 @@ def past_verdict(header_block: bytes) -> PastVerdict | None:
     """What we said of a delivered message, or None if we did not score it."""
     found = {name.decode().lower(): value.decode() for name, value in _OUR_FIELDS.findall(header_block)}
     status = _STATUS_VALUE.match(found.get(STATUS.lower(), ""))
-    if status is None or MARK.lower() not in found:
+    # Beside these marks, the status is another filter's.
+    if status is None or found.get(MARK.lower(), _UNSCORED).startswith((TRIAL, _UNSCORED)):
         return None
     return PastVerdict(status[1] == "Yes", float(status[2]), found.get(CATEGORY.lower()))
+
+
+def as_released(raw: bytes, ticket: str, subject_tag: str | None) -> bytes:
+    """A held message without our verdict, and with a ticket in its place."""
+    body = headers.split(raw).body
+    block = re.sub(rf"(?im)^(?:{'|'.join(OUR_HEADERS)}):.*\n(?:[ \t].*\n)*".encode(), b"", raw[:body])
+    if subject_tag:
+        block = re.sub(rb"(?im)^(Subject: ?)%s ?" % re.escape(subject_tag.encode()), rb"\1", block, count=1)
+    return f"{MARK}: {Reason.RELEASED.value} {ticket}\n".encode() + block + raw[body:]
+
+
+def ticket_in(mark: bytes) -> str | None:
+    word, _, ticket = mark.decode("latin-1").strip().partition(" ")
+    return ticket if word == Reason.RELEASED.value else None
+
+
+def _trial_mark(verdict: Verdict) -> str:
+    if verdict.action is Action.UNSCORED:
+        return f"{TRIAL}; {dict(fields(verdict))[MARK]}"
+    return (
+        f"{TRIAL}; verdict={verdict.outcome} score={verdict.score:.1f} required={verdict.required:.1f}; {verdict.basis}"
+    )
 
 
 def _tagged(subject: bytes, tag: str) -> str | None:

@@ -31,6 +31,7 @@ class Reason(Enum):
     UNPROVEN_ALLOWED_SENDER = "unproven allowed sender"
     TRUSTED_NETWORK = "trusted network"
     AUTHENTICATED = "authenticated sender"
+    RELEASED = "released"
     UNTRAINED = "untrained"
     ERROR = "error"
 
@@ -45,6 +46,8 @@ class Envelope(NamedTuple):
     authenticated: bool = False
     #: It was handed over by sendmail(1), which has already told its caller that all is well.
     local: bool = False
+    #: `milter-nb release` has submitted it.
+    released: bool = False
 
 
 class Verdict(NamedTuple):
@@ -59,6 +62,8 @@ class Verdict(NamedTuple):
     #: The tag threshold that applied.
     required: float = 0.0
     category: str | None = None
+    #: The part of the message that weighed most.
+    strongest: str = ""
 
     @property
     def is_spam(self) -> bool:
@@ -80,6 +85,11 @@ class Verdict(NamedTuple):
     def rule(self) -> str | None:
         """What settled it, if the model's score alone did not."""
         return None if self.reason in (Reason.MODEL, Reason.UNTRAINED) else self.reason.value
+
+    @property
+    def why(self) -> str:
+        """For the history, which may quote nothing of the body."""
+        return f"mostly {self.strongest}" if self.reason is Reason.MODEL else self.rule or self.basis
 
     @property
     def basis(self) -> str:

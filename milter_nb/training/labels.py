@@ -72,6 +72,8 @@ ACTS = {
 }  # fmt: skip
 #: Calling a correspondent's mail spam by one of these ends their trust. Our verdict does not: From can be forged.
 ENDING_TRUST = [act for act, each in ACTS.items() if each.state is State.COUNTS]
+#: By these a user overturns a verdict.
+OVERTURNING = (Act.JUNKED, Act.RESCUED, Act.MARKED)
 _TAUGHT = (Act.TAUGHT, Act.TAUGHT_IN_BULK)
 _MERE_READING = (Act.UNCONFIRMED, Act.LEFT_STANDING, Act.READ)
 
@@ -193,6 +195,11 @@ def _among_ham(seen: Sighting) -> Meaning | Silence:
     if by_hand and (seen.came_from is not None or (seen.first_sight and close)):
         return Meaning(Act.TIDIED, spam=False)
     return Meaning(Act.UNCONFIRMED if close else Act.LEFT_STANDING, spam=False)
+
+
+def was_acted_on(votes: Sequence[Vote]) -> bool:
+    """Whether anybody put the message somewhere, rather than leaving it where it was delivered."""
+    return any(worth(vote).active and worth(vote).state is State.COUNTS for vote in votes)
 
 
 def is_undone_by_deletion(vote: Vote, now: float) -> bool:

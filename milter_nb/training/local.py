@@ -79,6 +79,18 @@ def learn(
     return tally
 
 
+def learn_ham(settings: Settings, raw: bytes, place: str) -> None:
+    """One message, as the administrator's deliberate word."""
+    message, now = prepare(Reader(settings.milter.subject_tag), raw), time.time()
+    if isinstance(message, Learnable):
+        (lesson,) = message.lessons(spam=False)
+        vote = Vote(lesson.identity, "", place, 0, None, now, Act.TAUGHT, acted_at=now, sender=lesson.sender)
+        with connect(settings, Access.CREATE) as database:
+            with database.writing():
+                recording.record(database, [Ballot(vote, lesson)], settings.training.settle_time)
+            Compiler(settings).publish(database)
+
+
 def lessons_in(found: Iterator[Found], tally: Tally) -> Iterator[GivenLesson]:
     """What the messages teach. Those that teach nothing are counted in `tally`."""
     first_labels: dict[bytes, LabelledPath] = {}

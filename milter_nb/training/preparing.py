@@ -52,7 +52,7 @@ def prepare(reader: Reader, raw: bytes, received: float | None = None) -> Learna
         itself = _prepare_one(reader, raw, head, received)
         if isinstance(itself, Skipped):
             return itself
-        carrier = forwards.unwrap(raw, head, from_outside=raw.find(marking.SCORED, 0, head.body) >= 0)
+        carrier = forwards.unwrap(raw, head, from_outside=bool(marking.SCORED.search(raw, 0, head.body)))
         if carrier is None:
             return Learnable(itself, None, [])
         found = [_prepare_one(reader, inner, headers.split(inner), itself.received) for inner in carrier.originals]

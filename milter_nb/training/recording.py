@@ -10,10 +10,8 @@ from milter_nb.store.database import Database
 from milter_nb.store.lessons import Labelling, Lessons, NewLesson, State
 from milter_nb.store.votes import Vote, Votes
 from milter_nb.training import correspondents, labels
-from milter_nb.training.labels import Act
 from milter_nb.training.preparing import Prepared
 
-_OVERTURNING = (Act.JUNKED, Act.RESCUED, Act.MARKED)
 _NOT_COUNTING = {State.SETTLING: "waiting to settle", State.DORMANT: "passed narrowly and not confirmed"}
 
 
@@ -75,7 +73,7 @@ def record(database: Database, ballots: Sequence[Ballot], settle_time: float) ->
         now = _settled(labels.decide(after[identity]), ballot, settle_time)
         relabelled = tally.relabelled
         _count(tally, vote, was, now)
-        corrections += tally.relabelled > relabelled or (not earlier and vote.act in _OVERTURNING)
+        corrections += tally.relabelled > relabelled or (not earlier and vote.act in labels.OVERTURNING)
     Lessons(database).add([_new_lesson(ballot, after[identity], settle_time) for identity, ballot in new.items()])
     changed = [vote for identity, own in after.items() for vote in own if vote not in before.get(identity, ())]
     votes.save(changed)

@@ -131,9 +131,9 @@ class Postfix(Mta):
         """With the shipped snippet, pointed at `milter`."""
         fields = {"dir": self.dir, "port": self.port, "uid": NOBODY.pw_uid, "gid": NOBODY.pw_gid}
         snippet = (CONFIG / "postfix-main.cf").read_text().replace("inet:127.0.0.1:8897", str(milter))
-        texts = {"main.cf": MAIN_CF + snippet + extra, "master.cf": MASTER_CF}
+        texts = {"main.cf": MAIN_CF + "{snippet}", "master.cf": MASTER_CF}
         for name, text in texts.items():
-            (self.etc / name).write_text(text.format(chroot="y" if chroot else "n", **fields))
+            (self.etc / name).write_text(text.format(chroot="y" if chroot else "n", snippet=snippet + extra, **fields))
             os.utime(self.etc / name, (time.time() - 60,) * 2)  # Postfix waits for a fresh file to age
 
     def start(self, milter, chroot=False):
@@ -185,7 +185,8 @@ class Sendmail(Mta):
             self.dir / "sendmail.cf",
             "-bD",
         ]
-        self.spawn(*command, env=os.environ | {"LD_LIBRARY_PATH": libraries})
+        self.command, self.environment = command[:-1], os.environ | {"LD_LIBRARY_PATH": libraries}
+        self.spawn(*command, env=self.environment)
         eventually(lambda: listens(self.port))
         return self
 

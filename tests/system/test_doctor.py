@@ -1,12 +1,16 @@
+import re
+import shlex
+import subprocess
 import time
 
 import pytest
 
 from milter_nb.store.database import Access
 from milter_nb.store.opening import connect
+from tests.support.mail import with_verdict
 from tests.support.mta import Postfix
-from tests.support.processes import free_port
-from tests.support.site import SPAM, Site
+from tests.support.processes import free_port, program
+from tests.support.site import HAM, SPAM, Site
 
 
 @pytest.fixture
@@ -38,14 +42,29 @@ def test_a_healthy_site_passes_every_check(healthy):
     assert lines == [["ok", subject] for subject in subjects]
 
 
-def test_postfix_faults_are_named_with_their_fixes(healthy, postfix):
-    address = healthy.settings.milter.socket
-    postfix.configure("inet:127.0.0.1:1")
-    assert f"add {address} to it" in failures(healthy)
-    postfix.configure(address, extra="milter_default_action = tempfail\n")
-    assert "milter_default_action=accept" in failures(healthy)
-    postfix.configure(f"{{{{ {address}, default_action=accept }}}}", extra="milter_default_action = tempfail\n")
+@pytest.mark.parametrize("milters", ["inet:127.0.0.1:1", "$other, {address}"], ids=["missing", "failing closed"])
+def test_the_command_that_doctor_prints_puts_postfix_right_and_leaves_other_milters_alone(healthy, postfix, milters):
+    milters = milters.format(address=healthy.settings.milter.socket)
+    postfix.configure("inet:127.0.0.1:2", extra=f"other = inet:127.0.0.1:1\nsmtpd_milters = {milters}\n")
+
+    command = re.search(r"run postconf (.*) && postfix reload", failures(healthy))[1]
+    subprocess.run([program("postconf"), *shlex.split(command)], check=True, capture_output=True)
+
     assert failures(healthy) == ""
+    main = (postfix.etc / "main.cf").read_text()
+    assert (f"smtpd_milters = {milters.split()[0]}" in main, "milter_default_action" in main) == (True, False)
+
+
+def test_tagged_mail_that_stays_in_inbox_is_noticed_but_a_rescue_is_not(healthy, dovecot):
+    user = dovecot.user(healthy.options["imap"]["accounts"][0]["user"])
+    user.put("Rubbish", b"X-Spam-Flag: YES\n" + with_verdict(HAM, 7))
+    healthy.run("train")
+    user.move("Rubbish", "INBOX")
+    healthy.run("train")
+    assert failures(healthy) == ""
+
+    user.put("INBOX", b"X-Spam-Flag: YES\n" + with_verdict(SPAM, 12), flags=())
+    assert "not being filed into Junk (1 in INBOX" in failures(healthy)
 
 
 def test_a_socket_out_of_postfixs_reach(site, postfix):

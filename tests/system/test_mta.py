@@ -1,5 +1,4 @@
 import email
-import os
 import smtplib
 import subprocess
 
@@ -10,7 +9,7 @@ from milter_nb.demo import sample
 from milter_nb.mail.extract import GTUBE
 from tests.support.dns import NameServer, key_record, signed
 from tests.support.mail import message, sent, spam_from
-from tests.support.mta import CONFIG, NOBODY, Postfix, Sendmail
+from tests.support.mta import CONFIG, Postfix, Sendmail
 from tests.support.processes import eventually, free_port, program
 from tests.support.site import HAM, SPAM
 
@@ -105,19 +104,38 @@ def test_awaited_mail_is_proven_and_spared(site, start, kind):
     assert rule(b"In-Reply-To: <quote@example.org>\n" + raw) == (None, "reply to our mail")
 
 
-@pytest.mark.parametrize(("raw", "folder"), [(SPAM, "Junk"), (HAM, "INBOX")], ids=["spam", "ham"])
-def test_the_sieve_rule_files_spam_into_junk(site, raw, folder):
-    sieve_test = program("sieve-test")
-    site.train_on_sample().serve()
-    tagged = "".join(f"{name}: {value}\n" for name, value in site.send(raw).headers.items()).encode() + raw
-    work = site.folder([tagged])
-    work.chmod(0o777)
-    (work / "junk.sieve").write_bytes((CONFIG / "junk.sieve").read_bytes())
-    uid, gid = (os.geteuid(), os.getegid()) if os.geteuid() else (NOBODY.pw_uid, NOBODY.pw_gid)
-    (work / "conf").write_text(f"mail_location = maildir:{work}/mail\nmail_uid = {uid}\nmail_gid = {gid}\n")
+def test_a_held_message_is_released_as_good_mail_and_learned(site, start, monkeypatch):
+    lists = {"subject_tag": "[SPAM]", "blocked_senders": ["example.test"]}
+    site.configure(thresholds={"quarantine": 6}, milter=lists)
+    mta = connect(site.train_on_sample(), start, "postfix on tcp")
+    monkeypatch.setenv("MAIL_CONFIG", str(mta.etc))
+    mta.submit(SPAM + b".\nThe end\n")
+    (file,) = eventually(mta.held)
 
-    command = [sieve_test, "-c", work / "conf", work / "junk.sieve", work / "000000.eml"]
-    done = subprocess.run(command, capture_output=True, text=True, env={"HOME": str(work), "USER": "nobody"})
+    assert site.run("release", f"{file.name}!") == f"released {file.name} to ada@example.test\n"
 
-    assert done.stdout.count("store message in folder") == 1, done.stderr
-    assert f"store message in folder: {folder}" in done.stdout
+    delivered = email.message_from_bytes(mta.collect())
+    assert (delivered["X-Spam-Flag"], delivered.get_all("X-Milter-NB")) == (None, ["not scored (released)"])
+    assert (delivered["Subject"], delivered["Return-Path"]) == (
+        email.message_from_bytes(SPAM)["Subject"],
+        "<eve@example.test>",
+    )
+    assert (mta.held(), site.label(delivered.as_bytes())) == ([], "ham")
+    assert "check the queue id" in site.attempt("release", file.name).err
+    forged = b"X-Milter-NB: released 0123\n" + SPAM
+    assert site.send(forged, ["a@example.test"], "eve@example.test", peer="127.0.0.1", port=0).quarantined
+
+
+def test_the_documented_step_releases_a_message_from_sendmail(site, start):
+    site.configure(thresholds={"quarantine": 6})
+    mta = connect(site.train_on_sample(), start, "sendmail on tcp")
+    mta.submit(SPAM)
+    (file,) = eventually(mta.held)
+    assert "`sendmail -qQ -qIQUEUE_ID`" in (CONFIG.parent / "docs/operations.md").read_text()
+
+    def delivered():
+        subprocess.run([*mta.command, "-qQ", f"-qI{file.name[2:]}"], env=mta.environment, check=True)
+        return not mta.held()
+
+    eventually(delivered)
+    assert b"X-Spam-Flag: YES" in mta.collect()

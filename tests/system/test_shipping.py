@@ -102,6 +102,7 @@ def test_both_services_work_as_their_own_users_and_the_daemon_sees_no_mail(insta
     newest = f"model {site.json('status')['model']['id']}"
     eventually(lambda: site.send(SPAM).headers["X-Milter-NB"] == newest)
 
+    eventually(lambda: '"verdict"' in site.attempt("history", "--json").out)
     for private in (secret, state / "store/lessons.db"):
         assert subprocess.run(["cat", private], capture_output=True, **daemon).returncode == 1
     assert run("sh", "-c", f"cat {state}/model/personal/* | wc -c", **daemon) != "0\n"

@@ -201,7 +201,7 @@ def test_misfiled_mail_is_doubted_counted_listed_and_left_out_of_the_figures(sit
     assert [(row["account"], row["folder"]) for row in figures["misfiled"]] == [(ada.name, "Archive")] * 4
     assert figures["thresholds"]["tag"]["ham_lost"]["count"] == 0
     assert f"{ada.name}: Archive" in site.run("evaluate")
-    assert f"<td>{ada.name}<td>Archive" in (site.dir / "report.html").read_text()
+    assert f'"Account">{ada.name}<td data-label="Folder">Archive' in (site.dir / "report.html").read_text()
     assert "4 doubted lessons are left out" in site.run("tune")
 
     site.teach(ham=sample.spam(100))

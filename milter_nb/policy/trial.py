@@ -1,0 +1,29 @@
+"""In a trial, compare our verdict with that of the filter that is really at work."""
+
+import re
+from typing import NamedTuple
+
+from milter_nb.mail import headers
+from milter_nb.mail.extract import Reader
+from milter_nb.mail.origin import Origin
+from milter_nb.policy.verdict import Action, Verdict
+
+# SpamAssassin's headers, then Rspamd's. Rspamd writes none on good mail unless it is asked to.
+_SAYS_SPAM = re.compile(
+    rb"(?im)^(?:X-Spam-Flag:\s*yes|X-Spam-Status:\s*yes|X-Spam:\s*yes"
+    rb"|X-Spamd-Result:\s*default:\s*true|X-Rspamd-Action:\s*(?:add.header|rewrite.subject|reject))"
+)
+
+
+class Comparison(NamedTuple):
+    other_says_spam: bool
+    #: If the two disagree, the identity under which the message will be learned.
+    identity: bytes | None = None
+
+
+def compare(verdict: Verdict, origin: Origin, subject: bytes) -> Comparison:
+    raw, head = origin
+    other_says_spam = bool(_SAYS_SPAM.search(raw, 0, min(head.body, headers.MAX_BLOCK_BYTES)))
+    if verdict.action is Action.UNSCORED or verdict.is_spam == other_says_spam:
+        return Comparison(other_says_spam)
+    return Comparison(other_says_spam, Reader.identity(raw, head, subject))
