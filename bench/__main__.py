@@ -16,7 +16,9 @@ NAMES = (
     "extremes",
     "speed",
     "latency",
+    "history",
     "scale",
+    "mailbox",
     "soak",
     "cluster",
 )
