@@ -44,4 +44,3 @@ def main(_folder):
             first, peak = clocks.seconds_and_memory(site, "train")
             print(f"{count:,} messages: import {first:.0f} s in {peak:.0f} MB")
             print(f"  one change {cost_of_a_change(site, ada):.2f} CPU-seconds")
-            print(site.run("status"))

@@ -20,7 +20,7 @@ MAX_TAGS = 40_000
 
 # An unclosed one of these is copied, with all its attributes, into every later paragraph (WHATWG HTML 13.2.4.3), so
 # a small page can make a vast tree. Under a made-up name it is an ordinary element, and each tag makes at most a few.
-_FORMATTING_TAG = re.compile(r"</?(?=(?:a|b|big|code|em|font|i|nobr|s|small|strike|strong|tt|u)[\s/>])", re.I)
+_FORMATTING_TAG = re.compile(r"</?(?=(?:[abisu]|big|code|em|font|nobr|small|strike|strong|tt)[\s/>])", re.I | re.A)
 _BLOCKS = (
     "td,br,tr,p,table,tbody,li,center,h1,h2,h3,body,html,address,article,aside,blockquote,button,caption,dd,details,"
     "dl,dt,fieldset,figcaption,figure,footer,h4,h5,h6,header,hr,legend,main,nav,ol,option,pre,section,summary,"

@@ -125,9 +125,7 @@ class _Sync:
             retried = [copy.uid for copy in own if copy.waiting == Next.RETRY][:_RETRIES]
             if uids := retried + [copy.uid for copy in own if copy.waiting == Next.LOOK_AGAIN]:
                 try:
-                    each.wanted |= listing.flags_of(
-                        self.connection, self.connection.examine(each.folder.wire_name), uids
-                    )
+                    each.wanted |= self._flags_of(each.folder, uids)
                 except RefusedError as error:
                     self._fail(each.folder, error)
                     changes.remove(each)
