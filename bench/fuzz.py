@@ -10,7 +10,7 @@ import atheris
 with atheris.instrument_imports(include=["milter_nb"]):
     from milter_nb.mail import features
     from milter_nb.mail.extract import Extract, Reader
-    from milter_nb.training.specimen import prepare
+    from milter_nb.training.preparing import Skipped, prepare
 
 
 def one(raw):
@@ -18,8 +18,8 @@ def one(raw):
         extract = Reader().extract(form)
         assert Extract.unpack(extract.pack()) == extract
         assert features.rich([extract]).sizes.all()
-        specimen = prepare(Reader(), form)
-        assert not (isinstance(specimen, str) and specimen.startswith("unreadable")), specimen
+        prepared = prepare(Reader(), form)
+        assert not (isinstance(prepared, Skipped) and prepared.reason.startswith("unreadable")), prepared
 
 
 if __name__ == "__main__":

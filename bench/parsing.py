@@ -3,7 +3,8 @@
 import json
 
 from milter_nb.mail import html
-from milter_nb.mail.extract import TEXT_BYTES, Reader
+from milter_nb.mail.content import TEXT_BYTES
+from milter_nb.mail.extract import Reader
 from milter_nb.mail.text import visible
 from tests.support.site import Site
 
