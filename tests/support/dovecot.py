@@ -1,77 +1,28 @@
 import grp
+import hmac
 import itertools
+import json
 import os
 import pwd
 import signal
+import time
+from base64 import b64encode, urlsafe_b64encode
 from datetime import datetime, timedelta
 from pathlib import Path
 
 import trustme
 from imapclient import IMAPClient
 
+from tests.support import dovecot_settings
 from tests.support.processes import Scratch, children, eventually, free_port, listens, program
 
 PASSWORD, MASTER_PASSWORD = "s3cret pässword", "master-s3cret"
-CONF = """base_dir = {dir}/run
-state_dir = {dir}/state
-log_path = {dir}/log
-protocols = imap
-listen = 127.0.0.1
-ssl_cert = <{dir}/server.pem
-ssl_key = <{dir}/server.pem
-auth_failure_delay = 0
-mail_fsync = never
-mail_location = maildir:{dir}/mail/%n
-first_valid_uid = 1
-namespace inbox {{
-  inbox = yes
-  separator = /
-{junk}  mailbox Trash {{
-    special_use = \\Trash
-    auto = create
-  }}
-}}
-passdb {{
-  driver = passwd-file
-  args = {dir}/masters
-  master = yes
-}}
-passdb {{
-  driver = passwd-file
-  args = username_format=anyone {dir}/users
-}}
-userdb {{
-  driver = static
-  args = uid={uid} gid={gid} home={dir}/mail/%n allow_all_users=yes
-}}
-service anvil {{
-  chroot =
-  unix_listener anvil-auth-penalty {{
-    mode = 0
-  }}
-}}
-service imap-login {{
-  chroot =
-  inet_listener imap {{
-    port = {port}
-  }}
-  inet_listener imaps {{
-    port = {tls_port}
-  }}
-}}
-"""
-
-
-JUNK = "  mailbox Rubbish {\n    special_use = \\Junk\n    auto = create\n  }\n"
-PUBLIC = (
-    "namespace {{\n  type = public\n  separator = /\n  prefix = Public/\n  location = maildir:{dir}/mail/public\n}}\n"
-)
 
 
 class Dovecot(Scratch):
     """Any user name logs in with PASSWORD. The folder marked as Junk is called Rubbish."""
 
-    def __init__(self, extra="", junk=True, public=False, capabilities=None, acl=False, acl_user=False):
+    def __init__(self, extra="", junk=True, public=False, capabilities=None, acl=False, acl_user=False, oauth=False):
         self.dovecot = program("dovecot")
         super().__init__()
         self.port, self.tls_port, self.numbers = free_port(), free_port(), itertools.count()
@@ -81,12 +32,8 @@ class Dovecot(Scratch):
         if os.geteuid():
             extra += f"default_internal_user = {owner.pw_name}\ndefault_login_user = {owner.pw_name}\n"
             extra += f"default_internal_group = {grp.getgrgid(owner.pw_gid).gr_name}\n"
-        if public:
-            extra += PUBLIC.format(dir=self.dir)
         if capabilities:
             extra += f"imap_capability = {capabilities}\n"
-        if acl:
-            extra += "mail_plugins = acl\nplugin {\n  acl = vfile\n" + "  acl_user = %u\n" * acl_user + "}\n"
         authority = trustme.CA()
         authority.cert_pem.write_to_path(self.dir / "ca.pem")
         authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(self.dir / "server.pem")
@@ -94,15 +41,9 @@ class Dovecot(Scratch):
         (self.dir / "users").write_text(f"anyone:{{PLAIN}}{PASSWORD}\n")
         (self.dir / "password").write_text(PASSWORD + "\n")
         (self.dir / "password").chmod(0o600)
-        fields = {
-            "dir": self.dir,
-            "junk": JUNK if junk else "",
-            "port": self.port,
-            "tls_port": self.tls_port,
-            "uid": owner.pw_uid,
-            "gid": owner.pw_gid,
-        }
-        (self.dir / "conf").write_text(CONF.format(**fields) + extra)
+        wanted = {"server": True, "junk": junk, "public": public, "acl": acl, "acl_user": acl_user, "oauth": oauth}
+        values = {"dir": self.dir, "port": self.port, "tls": self.tls_port, "uid": owner.pw_uid, "gid": owner.pw_gid}
+        (self.dir / "conf").write_text(dovecot_settings.text(filter(wanted.get, wanted), **values) + extra)
         self.spawn(self.dovecot, "-F", "-c", self.dir / "conf")
         eventually(lambda: listens(self.port))
 
@@ -111,6 +52,21 @@ class Dovecot(Scratch):
         for pid in children(self.processes[-1].pid):
             if Path(f"/proc/{pid}/comm").read_text() == "imap\n":
                 os.kill(pid, signal.SIGKILL)
+
+    def issue_token(self, name):
+        """Dovecot 2.3 checks it as a password, and 2.4 as a JSON Web Token (RFC 7519)."""
+
+        def encoded(data):
+            return urlsafe_b64encode(data).rstrip(b"=")
+
+        key, claims = b"k" * 32, {"sub": name, "exp": int(time.time()) + 600}
+        signed = b".".join(encoded(json.dumps(part).encode()) for part in ({"alg": "HS256", "typ": "JWT"}, claims))
+        token = (signed + b"." + encoded(hmac.digest(key, signed, "sha256"))).decode()
+        (self.dir / "keys/default/HS256").mkdir(parents=True)
+        (self.dir / "keys/default/HS256/default").write_bytes(b64encode(key))
+        (self.dir / "users").write_text(f"anyone:{{PLAIN}}{token}\n")
+        os.utime(self.dir / "users", (0, 0))
+        return token
 
     def user(self, name=None):
         return User(self, name or f"user{next(self.numbers)}")

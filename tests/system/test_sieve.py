@@ -6,32 +6,12 @@ from pathlib import Path
 
 import pytest
 
+from tests.support import dovecot_settings
 from tests.support.mta import NOBODY
 from tests.support.processes import Scratch, need_root, program
 from tests.support.site import HAM, SPAM
 
 SCRIPT = Path(__file__).parents[2] / "scripts/install-sieve"
-CONF = """mail_location = maildir:{dir}/home/mail
-base_dir = {dir}/home/run
-log_path = /dev/stderr
-ssl = no
-stats_writer_socket_path =
-protocol lda {{
-  mail_plugins = sieve
-}}
-namespace inbox {{
-  inbox = yes
-  separator = .
-  prefix = {prefix}
-  mailbox Rubbish {{
-    special_use = \\Junk
-  }}
-}}
-plugin {{
-  sieve_before = {dir}/home/earlier.sieve
-}}
-!include_try conf.d/*.conf
-"""
 
 
 @pytest.mark.parametrize(
@@ -51,17 +31,22 @@ def test_spam_goes_to_the_users_real_junk_folder(start, prefix, existing, used):
     for folder in [root / "conf.d", *(mail / f".{name}" / part for name in existing for part in ("cur", "new", "tmp"))]:
         folder.mkdir(parents=True)
     mail.mkdir(parents=True, exist_ok=True)
-    (root / "dovecot.conf").write_text(CONF.format(dir=root, prefix=prefix))
-    (root / "home/earlier.sieve").write_text(
-        f'require ["fileinto", "mailbox"]; if exists "X-Old" {{ fileinto :create "{prefix}Old"; }}'
-    )
+    settings = dovecot_settings.text(["delivery"], dir=root, prefix=prefix)
+    (root / "dovecot.conf").write_text(settings + "!include_try conf.d/*.conf\n")
+    (root / "home/sieve").mkdir()
+    for path, name in (("earlier.sieve", "Old"), ("sieve/own.sieve", "Own")):
+        rule = f'require ["fileinto", "mailbox"]; if exists "X-{name}" {{ fileinto :create "{prefix}{name}"; }}'
+        (root / "home" / path).write_text(rule)
+    (root / "home/.dovecot.sieve").symlink_to("sieve/own.sieve")
     subprocess.run(["chown", "-R", NOBODY.pw_name, root / "home"], check=True)
     for _ in range(2):
         subprocess.run([SCRIPT, root], check=True, env={"PATH": f"{os.environ['PATH']}:/usr/sbin"})
 
-    for raw in (b"X-Spam-Flag: YES\n" + SPAM, HAM, b"X-Old: y\n" + HAM):
+    for raw in (b"X-Spam-Flag: YES\n" + SPAM, HAM, b"X-Old: y\nX-Spam-Flag: YES\n" + HAM, b"X-Own: y\n" + HAM):
         user = {"user": NOBODY.pw_uid, "group": NOBODY.pw_gid, "env": {"HOME": str(root / "home"), "USER": "nobody"}}
         subprocess.run([lda, "-c", root / "dovecot.conf"], input=raw, check=True, **user)
 
-    assert sorted(path.parents[1].name for path in mail.glob("**/new/*")) == sorted([f".{used}", ".Old", "mail"])
+    assert sorted(path.parents[1].name for path in mail.glob("**/new/*")) == sorted(
+        [f".{used}", ".Old", ".Own", "mail"]
+    )
     assert existing or used in (mail / "subscriptions").read_text()

@@ -1,4 +1,3 @@
-import os
 import sys
 
 import pytest
@@ -261,12 +260,10 @@ def test_a_master_user_with_a_systemd_credential_reads_a_list_of_users(site, ada
 
 
 def test_xoauth2_with_a_token_command(site, start):
-    server = start(Dovecot("auth_mechanisms = plain xoauth2\n"))
+    server = start(Dovecot(oauth=True))
     user = server.user()
     user.put(JUNK, SPAM)
-    command = f"{sys.executable} -c \"print('token-1')\""
-    (server.dir / "users").write_text("anyone:{PLAIN}token-1\n")
-    os.utime(server.dir / "users", (0, 0))
+    command = f"{sys.executable} -c \"print('{server.issue_token(user.name)}')\""
     site.configure(imap={"accounts": [user.account | {"password_file": None, "token_command": command}]})
 
     eventually(lambda: site.attempt("train").status == 0)

@@ -10,6 +10,7 @@ from imapclient.exceptions import IMAPClientError
 from milter_nb.demo import sample
 from milter_nb.sources.imap import connection, listing
 from tests.support.dovecot import MASTER_PASSWORD, Dovecot
+from tests.support.dovecot_settings import is_2_3
 from tests.support.mail import attachment, message, multipart, newsletter
 from tests.support.processes import eventually, program
 from tests.support.site import HAM, SPAM
@@ -190,7 +191,8 @@ def test_a_master_user_under_the_acl_plugin_is_told_the_fix(site, start, fixed):
 
     status, _, err = site.attempt("train")
 
-    assert (status, "acl_user" in err) == ((0, False) if fixed else (1, True))
+    has_rights = fixed or not is_2_3()  # Dovecot 2.4.1 gives a master user the owner's rights as it is
+    assert (status, "acl_user" in err) == ((0, False) if has_rights else (1, True))
 
 
 def test_a_plain_openssl_authority_is_not_held_to_strict_rules(tmp_path, monkeypatch):
