@@ -7,6 +7,8 @@ import re
 import unicodedata
 from functools import lru_cache
 
+from milter_nb.mail.text import beyond_ascii
+
 # The phonetic letters and the other scripts, but no accented Latin letter, punctuation or emoji.
 _FOREIGN = re.compile("[\u0250-\u1dff\u2c00-\uffff\U00010000-\U0001efff]")
 # Anything between blanks and ASCII punctuation, in pieces no longer than any word, so that the cache stays small.
@@ -20,8 +22,12 @@ def fold(text: bytes) -> bytes:
     """UTF-8 text without letter case or disguise."""
     if text.isascii():
         return text.lower()
+    others = beyond_ascii(text)
+    is_foreign = _FOREIGN.search(others)
+    if not is_foreign and others == others.casefold():
+        return text.lower()
     decoded = text.decode()
-    if _FOREIGN.search(decoded):
+    if is_foreign:
         # In Latin text even a whole word of look-alikes is a disguise. In Russian it is a Russian word.
         is_mostly_ascii = len(text) < 1.5 * len(decoded)
         is_latin_text = is_mostly_ascii or None not in map(_latin_twin, _FOREIGN.findall(decoded, 0, _SAMPLE_CHARS))

@@ -6,8 +6,8 @@ only where they change how a word reads: hidden letters, and reversed text.
 """
 
 import re
-from collections.abc import Iterator
 from functools import lru_cache
+from itertools import islice
 from typing import NamedTuple
 
 import turbohtml
@@ -18,9 +18,10 @@ from milter_nb.mail.text import RIGHT_TO_LEFT_OVERRIDE, reversed_on_display
 #: How many are parsed of one message, in all its parts. Deeply nested ones cost 6 microseconds each.
 MAX_TAGS = 40_000
 
-# An unclosed one of these is copied, with all its attributes, into every later paragraph (WHATWG HTML 13.2.4.3), so
-# a small page can make a vast tree. Under a made-up name it is an ordinary element, and each tag makes at most a few.
+# An unclosed one of these is copied, with its attributes, into every later paragraph (WHATWG HTML 13.2.4.3), so reading
+# a page can cost its tags times its length. Where that is too much, they get made-up names, and are never copied.
 _FORMATTING_TAG = re.compile(r"</?(?=(?:[abisu]|big|code|em|font|nobr|small|strike|strong|tt)[\s/>])", re.I | re.A)
+_MAX_TAGS_TIMES_LENGTH = 2000 * 100_000
 _BLOCKS = (
     "td,br,tr,p,table,tbody,li,center,h1,h2,h3,body,html,address,article,aside,blockquote,button,caption,dd,details,"
     "dl,dt,fieldset,figcaption,figure,footer,h4,h5,h6,header,hr,legend,main,nav,ol,option,pre,section,summary,"
@@ -28,15 +29,16 @@ _BLOCKS = (
 )
 # Any other tag, known or made up, can sit inside a word without breaking it.
 _INLINE = f":not(div,{_BLOCKS})"
-_COMMONEST_INLINE = "x-a,x-font,x-b,img,span,x-strong"  # which are quicker to name than to rule out
+_COMMONEST_INLINE = "a,font,b,img,span,strong"  # which are quicker to name than to rule out
 _NOT_TEXT = "head,style,script,title,template,iframe,noembed,noframes"
+# Styles are put into lower case first, which is several times quicker than ignoring case.
 _HIDING = re.compile(
-    r"display\s*+:\s*+none|(?:font(?:-size)?|(?<![\w-])(?:max-)?width)\s*+:\s*+0*\.?0++(?![.\d])", re.I
+    r"display\s*+:\s*+none|font(?:-size)?{0}|max-width{0}|width(?<![\w-]width){0}".format(r"\s*+:\s*+0*\.?0++(?![.\d])")
 )
-_OVERRIDE = re.compile(r"bidi-override|isolate-override", re.I)
-_RIGHT_TO_LEFT = re.compile(r"direction\s*+:\s*+rtl", re.I)
+_OVERRIDE = re.compile(r"bidi-override|isolate-override")
+_RIGHT_TO_LEFT = re.compile(r"direction\s*+:\s*+rtl")
 _LAST_CLASS = re.compile(r"\.([\w-]++)\s*+(?:,|\Z)")
-_MAX_STYLE_CHARS, _MAX_RULES = 2000, 5000  # far more than is written to hide a letter
+_MAX_CHARS, _MAX_RULES = 2000, 1000  # of an attribute or a rule, and of rules that hide or reverse text
 _ANY_TAG = re.compile(r"<[^<>]*+>")
 
 
@@ -55,13 +57,15 @@ def render(source: str, max_tags: int = MAX_TAGS) -> Page:
     if tags > max_tags:
         cut = len(source) - len(source.split("<", max_tags + 1)[-1]) - 1
         source, rest = source[:cut], turbohtml.unescape(_ANY_TAG.sub(" ", source[cut:]))
-    document = turbohtml.parse(_FORMATTING_TAG.sub(lambda tag: tag[0] + "x-", source), positions=False)
-    sheet = "\n".join([element.text for element in document.select("style")])
+    if tags * len(source) > _MAX_TAGS_TIMES_LENGTH:
+        source = _FORMATTING_TAG.sub(lambda tag: tag[0] + "x-", source)
+    document = turbohtml.parse(source, positions=False)
+    sheet = "\n".join([element.text for element in document.select("style")]).lower()
     document.remove(_NOT_TEXT)
-    links = [element.attr("href") or "" for element in document.select("x-a[href],area[href]")]
+    links = [_attribute(element, "href") for element in document.select("a[href],x-a[href],area[href]")]
     images = [element.attr("src") or "" for element in document.select("img")]
     hidden = _take_out_hidden(document, sheet)
-    if "-override" in sheet.lower() or document.select_one('bdo,[style*="-override" i]'):
+    if "-override" in sheet or document.select_one('bdo,[style*="-override" i]'):
         _reverse_overridden(document, sheet)
     return Page("\n".join([*_paragraphs(document), rest, hidden]), links + images, len(images), len(hidden), tags)
 
@@ -107,28 +111,26 @@ def _reverse_overridden(document: Document, sheet: str) -> None:
             element.set_text(reversed_on_display(element.text))
 
 
+def _attribute(element: Element, name: str) -> str:
+    return (element.attr(name) or "")[:_MAX_CHARS]
+
+
 def _has_style(element: Element, wanted: re.Pattern[str], classes: set[str]) -> bool:
-    if classes and not classes.isdisjoint((element.attr("class") or "").split()):
+    if classes and not classes.isdisjoint(_attribute(element, "class").lower().split()):
         return True
-    return _declares((element.attr("style") or "")[:_MAX_STYLE_CHARS], wanted)
+    return _declares(_attribute(element, "style"), wanted)
 
 
 @lru_cache(maxsize=1024)  # a page repeats a few styles many times
 def _declares(style: str, wanted: re.Pattern[str]) -> bool:
-    return bool(wanted.search(style))
+    return bool(wanted.search(style.lower()))
 
 
 def _classes(sheet: str, wanted: re.Pattern[str]) -> set[str]:
     """The classes that end the selectors of rules with such a declaration."""
-    return {
-        name
-        for selectors, style in _rules(sheet)
-        if _declares(style, wanted)
-        for name in _LAST_CLASS.findall(selectors)
-    }
-
-
-def _rules(sheet: str) -> Iterator[tuple[str, str]]:
-    for rule in sheet.split("}", _MAX_RULES)[:_MAX_RULES]:
-        selectors, _, style = rule.rpartition("{")
-        yield selectors[-_MAX_STYLE_CHARS:], style[:_MAX_STYLE_CHARS]
+    classes = set()
+    for declaration in islice(wanted.finditer(sheet), _MAX_RULES):
+        before = sheet[max(0, declaration.start() - _MAX_CHARS) : declaration.start()]
+        selectors, _, _ = before.rpartition("}")[2].rpartition("{")
+        classes.update(_LAST_CLASS.findall(selectors))
+    return classes

@@ -30,7 +30,8 @@ _ARMOUR = re.compile(
 RIGHT_TO_LEFT_OVERRIDE = "\u202e"
 _OVERRIDDEN = re.compile("\u202e([^\u202c\n]*+)")  # until it is popped, or its paragraph ends (Unicode UAX 9)
 _CHUNK_CHARS = 1 << 14  # normalised at a time, because that can make a text 18 times as long
-_CONTINUATION_BYTES = bytes(range(0x80, 0xC0))
+_ASCII, _CONTINUATION_BYTES = bytes(range(0x80)), bytes(range(0x80, 0xC0))
+_FEW_KINDS = 8
 
 
 def decode(data: bytes, label: str = "") -> str:
@@ -49,11 +50,12 @@ def visible(text: str, limit: int) -> bytes:
         text = _ARMOUR.sub(" ", text)
     if RIGHT_TO_LEFT_OVERRIDE in text:
         text = _OVERRIDDEN.sub(lambda found: reversed_on_display(found[1]), text)
+    text = text.replace("\N{NO-BREAK SPACE}", " ")  # often all that keeps a page from being plain ASCII
     shown = b""
     for start in range(0, len(text), _CHUNK_CHARS):
         chunk = text[start : start + _CHUNK_CHARS]
         if not chunk.isascii():
-            chunk = _invisible().sub("", normalize("NFKC", chunk))
+            chunk = _without_invisible(normalize("NFKC", chunk))
         more = _SPACES.sub(b" ", chunk.encode("utf-8", "ignore").translate(_BLANKS, _CONTROLS))
         shown += more.lstrip() if not shown or shown.endswith(b" ") else more
         if len(shown) >= limit:
@@ -77,9 +79,23 @@ def last_bytes(text: bytes, limit: int) -> bytes:
     return text[-limit:].lstrip(_CONTINUATION_BYTES)
 
 
+def beyond_ascii(text: bytes) -> str:
+    """The other characters of UTF-8 text. They are mostly few, and so far quicker to search than the whole."""
+    return text.translate(None, _ASCII).decode()
+
+
+def _without_invisible(text: str) -> str:
+    kinds = set(_invisible().findall(beyond_ascii(text.encode("utf-8", "ignore"))))
+    if len(kinds) > _FEW_KINDS:
+        return _invisible().sub("", text)
+    for char in kinds:
+        text = text.replace(char, "")
+    return text
+
+
 @cache
 def _invisible() -> "regex.Pattern[str]":
     """Characters that take no space, accents that fit no letter, Braille's blank, and what stands for a bad byte."""
     import regex  # here, since much mail is plain ASCII
 
-    return regex.compile(r"[\p{Default_Ignorable_Code_Point}\p{Block=Combining_Diacritical_Marks}\u2800\ufffd]+")
+    return regex.compile(r"[\p{Default_Ignorable_Code_Point}\p{Block=Combining_Diacritical_Marks}\u2800\ufffd]")

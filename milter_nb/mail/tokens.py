@@ -68,7 +68,7 @@ def _windows(padded: bytes, dtype: str) -> NDArray[np.uint64]:
 
 def _hash(windows: NDArray[np.uint64], starts: NDArray[np.intp], lengths: NDArray[np.intp]) -> NDArray[np.uint32]:
     """Of a token's first, middle and last eight bytes, and its length."""
-    hashes = windows[starts] & _OWN_BYTES.take(lengths, mode="clip")
+    hashes = windows.take(starts) & _OWN_BYTES.take(lengths, mode="clip")
     hashes *= _ODD[0]
     long = (lengths > 8).nonzero()[0]
     first, extra = starts[long], lengths[long] - 8

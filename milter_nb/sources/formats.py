@@ -10,7 +10,7 @@ from typing import IO, NamedTuple
 
 from milter_nb.mail.extract import MAX_MESSAGE_BYTES
 
-OPENING_BYTES = 1 << 15
+OPENING_BYTES = 1 << 17  # most messages are no longer
 MDBOX = "Dovecot's mdbox, which mixes all folders; use `milter-nb train`, or export it with `doveadm backup`"
 _CHUNK_BYTES = 1 << 20
 _SEPARATOR_BYTES = 2000  # more than a separator and the field name under it
