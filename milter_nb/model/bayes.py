@@ -25,7 +25,8 @@ class Counts:
     """Weighted counts by class and slot."""
 
     def __init__(self, classes: int, alpha: float, dtype: str, bits: int = SLOT_BITS) -> None:
-        self.table: Floats = np.zeros((classes, 1 << bits), dtype)
+        # A slot's counts lie side by side, since looking them up is mostly waiting for memory.
+        self._table: Floats = np.zeros((1 << bits, classes), dtype)
         # With no smoothing at all, one word could make every class impossible.
         self.alpha = max(alpha, float(np.finfo(dtype).tiny))
         self.seen = np.zeros(1 << bits, bool)
@@ -41,22 +42,26 @@ class Counts:
         for index in weights.nonzero()[0]:
             label, weight = labels[index], weights[index]
             touched.append(slots[ends[index] - lengths[index] : ends[index]])
-            np.add.at(self.table[label], touched[-1], self.table.dtype.type(weight))
+            np.add.at(self._table[:, label], touched[-1], self._table.dtype.type(weight))
             self.totals[label] += weight * lengths[index]
             self.messages[label] += weight
         if touched:
             self._update_vocabulary(np.concatenate(touched), only_grew=bool(weights.min() >= 0))
 
+    def at(self, slots: Indexes) -> Floats:
+        """A copy of the counts, by class and slot."""
+        return self._table.take(slots, 0).T.copy()
+
     def put(self, slots: Indexes, counts: Floats) -> None:
         """Set the counts of distinct `slots`."""
-        self.totals += counts.sum(1, dtype=float) - self.table.take(slots, 1).sum(1, dtype=float)
-        for row, values in zip(self.table, counts, strict=True):
+        self.totals += counts.sum(1, dtype=float) - self.at(slots).sum(1, dtype=float)
+        for row, values in zip(self._table.T, counts, strict=True):
             row[slots] = values
         self._update_vocabulary(slots, only_grew=False)
 
     def _update_vocabulary(self, slots: Indexes, *, only_grew: bool) -> None:
         was_seen = self.seen.take(slots)
-        is_seen = np.ones(len(slots), bool) if only_grew else self.table.take(slots, 1).sum(0) > _RESIDUE
+        is_seen = np.ones(len(slots), bool) if only_grew else self.at(slots).sum(0) > _RESIDUE
         gained, lost = distinct(slots.compress(is_seen > was_seen)), distinct(slots.compress(is_seen < was_seen))
         self.seen[gained], self.seen[lost] = True, False
         self.vocabulary += len(gained) - len(lost)
@@ -67,7 +72,7 @@ class Counts:
     def log_likelihoods(self, slots: Indexes) -> Floats:
         """log P(feature | class) by class and slot; 0 for a feature never seen."""
         slots = self.folded(slots)
-        logs = self.table.take(slots, 1)
+        logs = self.at(slots)
         seen = logs.sum(0) > _RESIDUE
         logs += self.alpha
         np.log(logs, out=logs)
@@ -83,7 +88,7 @@ class Counts:
 
     def compiled(self) -> Floats:
         """`log_ratios` for every slot."""
-        ratios = np.zeros(self.table[1:].shape, self.table.dtype)
+        ratios = np.zeros(self._table.T[1:].shape, self._table.dtype)
         used = self.seen.nonzero()[0]
         for start in range(0, len(used), _STRIDE):
             slots = used[start : start + _STRIDE]

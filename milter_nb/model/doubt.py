@@ -103,8 +103,9 @@ class _Panel:
         self._round(counted)
         if any(doubted.any() for doubted in self.doubted):
             for step, chosen, doubted in zip(sample, counted, self.doubted, strict=True):
-                self.counts.remove(step.features, step.is_spam, chosen & doubted)
-                chosen &= ~doubted
+                if doubted.any():
+                    self.counts.remove(step.features, step.is_spam, chosen & doubted)
+                    chosen &= ~doubted
             self._round(counted)
 
     def doubts_about(self, step: _Step) -> Mask:

@@ -85,7 +85,7 @@ class PersonalFitter:
             touched.append(found.slots[np.repeat(weights > 0, found.lengths)])
         slots = distinct(np.concatenate(touched))
         ratios = counts.log_ratios(slots)[0]
-        use = np.abs(ratios) * counts.table.take(slots, 1).sum(0)
+        use = np.abs(ratios) * counts.at(slots).sum(0)
         kept = np.sort(np.argsort(-use, kind="stable")[:MAX_FEATURES])
         counts.put(slots, np.zeros((2, len(slots)), np.float32))
         return Adjustment(slots[kept].astype("<u4"), ratios[kept].astype("<f2"), _ignored_range(len(ham), len(spam)))

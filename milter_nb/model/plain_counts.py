@@ -34,7 +34,9 @@ class PlainCounts:
         self._change_totals(features, is_spam, chosen, 1)
 
     def remove(self, features: Features, is_spam: Mask, chosen: Mask) -> None:
-        np.subtract.at(self._table, features.slots, _own_counts(features, is_spam, chosen))
+        own = _own_counts(features, is_spam, chosen)
+        held = own.nonzero()[0]  # few lessons are ever removed
+        np.subtract.at(self._table, features.slots[held], own[held])
         self._change_totals(features, is_spam, chosen, -1)
 
     def log_odds(self, features: Features, is_spam: Mask, counted: Mask) -> Floats:

@@ -7,7 +7,7 @@ from enum import Enum, auto
 from typing import Any, Self
 
 from milter_nb.errors import MilterNBError
-from milter_nb.store.tables import Table
+from milter_nb.store.tables import TABLES, Table
 
 Row = Any  # a tuple
 STREAMED_ROWS = 1000
@@ -125,9 +125,16 @@ class Database(ABC):
             found += self.run(sql.format(",".join("?" * len(chunk))), [*before, *chunk])
         return found
 
-    @abstractmethod
     def put(self, table: str, rows: Iterable[Sequence[object]]) -> None:
         """Insert whole rows, in the place of any with the same key."""
+        columns, key = TABLES[table]
+        updates = ", ".join(f"{name} = excluded.{name}" for name in columns if name not in key)
+        with self.transaction():
+            self.run_many(
+                f"INSERT INTO {table} ({', '.join(columns)}) VALUES ({', '.join('?' * len(columns))}) "
+                f"ON CONFLICT ({', '.join(key)}) DO {f'UPDATE SET {updates}' if updates else 'NOTHING'}",
+                rows,
+            )
 
     def count_distinct(self, table: str, column: str) -> int:
         return int(self.run(f"SELECT COUNT(DISTINCT {column}) FROM {table}")[0][0])

@@ -60,7 +60,7 @@ class SiteCounts:
         for table in fit.tables:
             slots = table.seen.nonzero()[0] if changed is None else np.unique(table.folded(changed))
             gaps = np.diff(slots, prepend=0).astype("<u4")  # they compress far better than the slots would
-            arrays += [gaps, table.table.take(slots, 1)]
+            arrays += [gaps, table.at(slots)]
         facts = fit.summary()._replace(id="", built=time.time())
         pieces = encoding.encode(facts.dumps(), arrays)
         fit.facts = facts._replace(id=xxh3_64_hexdigest(pieces[0])[:_ID_LENGTH])

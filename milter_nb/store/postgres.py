@@ -61,15 +61,6 @@ class Postgres(Database):
             while rows := cursor.fetchmany(STREAMED_ROWS):
                 yield rows
 
-    def put(self, table: str, rows: Iterable[Sequence[object]]) -> None:
-        columns, key = TABLES[table]
-        updates = ", ".join(f"{name} = excluded.{name}" for name in columns if name not in key)
-        self.run_many(
-            f"INSERT INTO {table} ({', '.join(columns)}) VALUES ({', '.join('?' * len(columns))}) "
-            f"ON CONFLICT ({', '.join(key)}) DO {f'UPDATE SET {updates}' if updates else 'NOTHING'}",
-            rows,
-        )
-
     def create_table(self, name: str, table: Table) -> None:
         columns = ", ".join(f"{column} {_TYPES[kind]}" for column, kind in table.columns.items())
         self.run(f"CREATE TABLE {name} ({columns}, PRIMARY KEY ({', '.join(table.key)}))")

@@ -6,19 +6,19 @@ import sqlite3
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cached_property
-from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from milter_nb import files
 from milter_nb.store.database import STREAMED_ROWS, Access, DamagedStoreError, Database, NoStoreError, Row, StoreError
-from milter_nb.store.tables import TABLES, Table
+from milter_nb.store.tables import Table
 
 if TYPE_CHECKING:
     import sqlite_utils
 
 _PAGE_BYTES = 16384  # extracts of 1 to 3 KB would leave much of a 4 KB page empty
 _BUSY_SECONDS = 60
+_CACHE_KB = 16_000  # identities are random, so a large import touches every page of their indexes again and again
 
 
 def path_in(state_dir: Path) -> Path:
@@ -71,6 +71,7 @@ class SQLite(Database):
                 self.run("PRAGMA auto_vacuum = FULL")
                 if self.lock_file:
                     self.tools.enable_wal()
+        self.run(f"PRAGMA cache_size = -{_CACHE_KB}")
         self.run("PRAGMA secure_delete = ON")
         self.run("PRAGMA synchronous = NORMAL")  # with a write-ahead log, this still survives a power cut whole
 
@@ -93,10 +94,6 @@ class SQLite(Database):
             cursor = self.connection.execute(sql)
             while rows := cursor.fetchmany(STREAMED_ROWS):
                 yield rows
-
-    def put(self, table: str, rows: Iterable[Sequence[object]]) -> None:
-        with self._explained():
-            self.tools.table(table).insert_all(chain([list(TABLES[table].columns)], rows), replace=True)
 
     def create_table(self, name: str, table: Table) -> None:
         with self._explained():

@@ -11,7 +11,7 @@ from enum import Enum, StrEnum
 from typing import NamedTuple
 
 from milter_nb.policy.marking import PastVerdict
-from milter_nb.sources.imap.folders import Role
+from milter_nb.sources.imap.roles import Role
 from milter_nb.store.lessons import Labelling, State
 from milter_nb.store.votes import Vote
 
@@ -55,7 +55,7 @@ class Worth(NamedTuple):
     state: State = State.COUNTS
 
 
-ACTS = {
+ACTS: dict[str, Worth] = {
     Act.DELETED:        Worth(0, active=True, state=State.DORMANT),
     Act.UNCONFIRMED:    Worth(1, state=State.DORMANT),
     Act.LEFT_STANDING:  Worth(2, state=State.SETTLING),
@@ -79,7 +79,7 @@ _MERE_READING = (Act.UNCONFIRMED, Act.LEFT_STANDING, Act.READ)
 
 
 def worth(vote: Vote) -> Worth:
-    return ACTS[Act(vote.act)]
+    return ACTS[vote.act]
 
 
 class Sighting(NamedTuple):
@@ -228,8 +228,8 @@ def updated_vote(old: Vote, new: Vote) -> Vote:
 
 def decide(votes: Sequence[Vote]) -> Labelling:
     """The administrator's word beats all that came before it, and gives way only to a later, deliberate act."""
-    contenders = list(votes)
-    if taught := next((vote for vote in votes if not vote.account and vote.act in _TAUGHT), None):
+    contenders = votes
+    if len(votes) > 1 and (taught := next((vote for vote in votes if not vote.account and vote.act in _TAUGHT), None)):
         later = [vote for vote in votes if worth(vote).deliberate and vote.acted_at > taught.acted_at]
         overruled = any(vote.spam != taught.spam or vote.category not in (None, taught.category) for vote in later)
         contenders = later if overruled else [taught]

@@ -24,7 +24,7 @@ from milter_nb.training.preparing import Learnable, Prepared, Skipped, prepare
 from milter_nb.training.recording import Ballot, Tally
 from milter_nb.training.sent import learn_sent
 
-_BATCH = 1000  # messages in one transaction
+_BATCH = 4000  # messages in one transaction
 _CHUNK = 125  # files that a reading process is given at a time
 _MAX_READERS = 4  # more would wait for the one process that writes
 _FORKING_BYTES = 32 << 20  # less is read in under a second, and further processes cost a tenth more CPU

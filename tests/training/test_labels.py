@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from milter_nb.policy.marking import PastVerdict
-from milter_nb.sources.imap.folders import Role
+from milter_nb.sources.imap.roles import Role
 from milter_nb.store.lessons import State
 from milter_nb.store.votes import Vote
 from milter_nb.training import labels

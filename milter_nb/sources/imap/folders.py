@@ -3,7 +3,6 @@
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
-from enum import Enum, auto
 from typing import NamedTuple
 
 from imapclient import IMAPClient, imap_utf7
@@ -12,22 +11,11 @@ from milter_nb.config.settings import Settings
 from milter_nb.sources.imap import folder_names
 from milter_nb.sources.imap.connection import RefusedError
 from milter_nb.sources.imap.mailboxes import Mailbox
+from milter_nb.sources.imap.roles import Role
 
 NO_JUNK = "found no Junk folder; make one, or name the spam folder in spam_folders"
 # Gmail's folders of these kinds are views, and show new mail too.
 _VIEWS = ("all", "important", "flagged")
-
-
-class Role(Enum):
-    """In the order of reading, so that a message found both as spam and as ham ends up as ham."""
-
-    JUNK = auto()
-    #: New mail lands here unsorted.
-    INBOX = auto()
-    #: Somebody, or their own rule, put the mail here.
-    OWN = auto()
-    #: It teaches no lessons, only whom the user writes to.
-    SENT = auto()
 
 
 class Listed(NamedTuple):

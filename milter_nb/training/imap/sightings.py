@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from milter_nb.mail.forwards import Kind
 from milter_nb.policy.marking import PastVerdict
-from milter_nb.sources.imap.folders import Role
 from milter_nb.sources.imap.listing import Flags
+from milter_nb.sources.imap.roles import Role
 from milter_nb.store.copies import Copy, Next
 from milter_nb.store.votes import Vote
 from milter_nb.training import labels

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from milter_nb.sources.imap import listing
 from milter_nb.sources.imap.connection import Connection
-from milter_nb.sources.imap.folders import Role
+from milter_nb.sources.imap.roles import Role
 from milter_nb.store.copies import Copies, Copy, Next
 from milter_nb.store.lessons import Lessons
 from milter_nb.training import labels, retention

@@ -17,8 +17,9 @@ from milter_nb.policy import marking
 from milter_nb.sources.imap import fetching, folders, listing
 from milter_nb.sources.imap.connection import Connection, RefusedError
 from milter_nb.sources.imap.fetching import Unfetched
-from milter_nb.sources.imap.folders import Folder, Role
+from milter_nb.sources.imap.folders import Folder
 from milter_nb.sources.imap.mailboxes import Mailbox
+from milter_nb.sources.imap.roles import Role
 from milter_nb.store.copies import Copies, Copy, Next
 from milter_nb.store.database import Access
 from milter_nb.store.opening import connect

@@ -21,8 +21,9 @@ from milter_nb.config.settings import Settings
 from milter_nb.errors import MilterNBError, printable, safe_summary
 from milter_nb.sources.imap import waiting
 from milter_nb.sources.imap.connection import Connection
-from milter_nb.sources.imap.folders import Folder, Role
+from milter_nb.sources.imap.folders import Folder
 from milter_nb.sources.imap.mailboxes import Mailbox, all_mailboxes
+from milter_nb.sources.imap.roles import Role
 from milter_nb.store import runs
 from milter_nb.store.database import Access
 from milter_nb.store.opening import connect
