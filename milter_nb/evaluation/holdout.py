@@ -17,8 +17,9 @@ from milter_nb.policy.verdict import Envelope, Verdict
 from milter_nb.scan import Reading, Scanner
 from milter_nb.training.compiling import Progress
 
-#: A replay learns as it goes, and recompiles when it has grown by this share. So its cost is linear.
-_GROWTH = 0.2
+#: A replay learns as it goes, and recompiles when it has grown by a share of its size. So its cost is linear.
+#: Past a few thousand lessons a compile moves the scale much less, so the second share applies.
+_GROWTH, _LATER_GROWTH, _SETTLED = 0.2, 0.6, 5000
 _MIN_STEP = 10  # lessons between two compiles
 #: If less of a class than this would be scored, the classes do not overlap in time.
 _MIN_SCORED_SHARE = 0.2
@@ -83,7 +84,7 @@ def _replay(sample: Sample, sides: list[list[Lesson]], minimum: int) -> tuple[st
     def splits() -> Iterator[Split]:
         done = _warm_up(order, minimum)
         while done < len(order):
-            step = max(_MIN_STEP, int(done * _GROWTH))
+            step = max(_MIN_STEP, int(done * (_GROWTH if done < _SETTLED else _LATER_GROWTH)))
             yield order[:done], order[done : done + step]
             done += step
 

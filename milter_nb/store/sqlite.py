@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 _PAGE_BYTES = 16384  # extracts of 1 to 3 KB would leave much of a 4 KB page empty
 _BUSY_SECONDS = 60
-_CACHE_KB = 16_000  # identities are random, so a large import touches every page of their indexes again and again
+_CACHE_KB = 16_000  # identities are random, so a large job comes back to every page of their indexes
 
 
 def path_in(state_dir: Path) -> Path:
@@ -54,6 +54,7 @@ class SQLite(Database):
     @classmethod
     def at(cls, path: Path, access: Access, *, shared: bool = True) -> "SQLite":
         database = cls(str(path), f"{path.absolute().as_uri()}?mode=rw", path.with_suffix(".lock") if shared else None)
+        database.run(f"PRAGMA cache_size = -{_CACHE_KB}")
         if not access.may_write:
             # Not mode=ro, with which a reader would leave the write-ahead log's files behind.
             database.run("PRAGMA query_only = ON")
@@ -71,7 +72,6 @@ class SQLite(Database):
                 self.run("PRAGMA auto_vacuum = FULL")
                 if self.lock_file:
                     self.tools.enable_wal()
-        self.run(f"PRAGMA cache_size = -{_CACHE_KB}")
         self.run("PRAGMA secure_delete = ON")
         self.run("PRAGMA synchronous = NORMAL")  # with a write-ahead log, this still survives a power cut whole
 

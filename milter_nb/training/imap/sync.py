@@ -6,7 +6,7 @@ and costs only that message or folder.
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from milter_nb.config.settings import Settings
@@ -33,7 +33,8 @@ from milter_nb.training.labels import Act, Silence
 from milter_nb.training.preparing import Skipped, prepare
 from milter_nb.training.recording import Ballot, Tally
 
-_BATCH = 50  # messages in one reply, which is then at most 19 MB
+_FETCHED = 50  # messages in one reply, which is then at most 19 MB
+_COMMITTED = 1000  # messages in one transaction
 _RETRIES = 3  # unreadable messages tried again in each folder and run; each may cost a new connection
 _GIVE_UP_AFTER = 100  # refusals in a folder from which nothing has ever been fetched
 
@@ -46,6 +47,15 @@ class Outcome:
     warnings: list[str] = field(default_factory=list)
     #: Whether any message came, went or changed.
     has_changes: bool = False
+
+
+@dataclass
+class _Batch:
+    """What has been fetched, or asked for in vain, and is not in the store yet."""
+
+    arrivals: list[Arrival] = field(default_factory=list)
+    unlearnable: list[Copy] = field(default_factory=list)
+    refused: list[Unfetched] = field(default_factory=list)
 
 
 def sync(
@@ -140,31 +150,37 @@ class _Sync:
             return
         if self.connection.examine(changes.folder.wire_name).validity != changes.state.validity:
             raise RefusedError("the folder changed while it was being read")
-        reader, newest_first = Reader(self.settings.milter.subject_tag), sorted(changes.wanted, reverse=True)
-        refused: list[Unfetched] = []
-        for start in range(0, len(newest_first), _BATCH):
-            uids = newest_first[start : start + _BATCH]
-            arrivals, unlearnable, fetched = [], [], None
-            for found in fetching.fetch(self.connection, uids):
-                if isinstance(found, Unfetched):
-                    refused.append(found)
-                    continue
-                fetched, flags, message = (
-                    found.uid,
-                    changes.wanted[found.uid],
-                    prepare(reader, found.raw, found.arrived),
-                )
-                if isinstance(message, Skipped):
-                    self.outcome.tally.skipped[message.reason] += 1
-                    unlearnable.append(changes.copy(found.uid, b"", found.arrived, flags))
-                else:
-                    verdict = marking.past_verdict(found.raw[: headers.split(found.raw).body])
-                    copy = changes.copy(found.uid, message.itself.identity, found.arrived, flags)
-                    arrivals.append(Arrival(copy, flags, verdict, message))
-            self._record(arrivals, unlearnable, observer)
-            if refused:
-                refused = self._blame(changes, refused, fetched, is_last=start + _BATCH >= len(newest_first))
-            self.advance(len(uids))
+        newest_first, batch = sorted(changes.wanted, reverse=True), _Batch()
+        try:
+            for start in range(0, len(newest_first), _FETCHED):
+                uids = newest_first[start : start + _FETCHED]
+                good = self._fetch(changes, uids, batch)
+                if batch.refused or len(batch.arrivals) >= _COMMITTED:
+                    self._record(batch, observer)
+                if batch.refused:
+                    is_last = start + _FETCHED >= len(newest_first)
+                    batch.refused = self._blame(changes, batch.refused, good, is_last=is_last)
+                self.advance(len(uids))
+        finally:
+            self._record(batch, observer)
+
+    def _fetch(self, changes: Changes, uids: list[int], batch: _Batch) -> int | None:
+        """Returns a UID that the server did give, if there is one."""
+        reader, good = Reader(self.settings.milter.subject_tag), None
+        for found in fetching.fetch(self.connection, uids):
+            if isinstance(found, Unfetched):
+                batch.refused.append(found)
+                continue
+            good, flags = found.uid, changes.wanted[found.uid]
+            message = prepare(reader, found.raw, found.arrived)
+            if isinstance(message, Skipped):
+                self.outcome.tally.skipped[message.reason] += 1
+                batch.unlearnable.append(changes.copy(found.uid, b"", found.arrived, flags))
+            else:
+                verdict = marking.past_verdict(found.raw[: headers.split(found.raw).body])
+                copy = changes.copy(found.uid, message.itself.identity, found.arrived, flags)
+                batch.arrivals.append(Arrival(copy, flags, verdict, message))
+        return good
 
     def _blame(self, changes: Changes, refused: list[Unfetched], good: int | None, *, is_last: bool) -> list[Unfetched]:
         """If the server still gives other messages, these are at fault. Returns those that cannot be judged yet."""
@@ -190,8 +206,9 @@ class _Sync:
                 self.copies.save([copy._replace(waiting=Next.RETRY)])
         return []
 
-    def _record(self, arrivals: Sequence[Arrival], unlearnable: Sequence[Copy], observer: Observer) -> None:
-        database, seen = self.copies.database, list(unlearnable)
+    def _record(self, batch: _Batch, observer: Observer) -> None:
+        database, arrivals, seen = self.copies.database, batch.arrivals, batch.unlearnable
+        batch.arrivals, batch.unlearnable = [], []
         ballots: list[Ballot] = []
         with database.writing():
             history = self.copies.of_messages([arrival.copy.identity for arrival in arrivals])
