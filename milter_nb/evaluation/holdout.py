@@ -19,7 +19,7 @@ from milter_nb.training.compiling import Progress
 
 #: A replay learns as it goes, and recompiles when it has grown by a share of its size. So its cost is linear.
 #: Past a few thousand lessons a compile moves the scale much less, so the second share applies.
-_GROWTH, _LATER_GROWTH, _SETTLED = 0.2, 0.6, 5000
+_GROWTH, _LATER_GROWTH, _SETTLED = 0.2, 1.0, 5000
 _MIN_STEP = 10  # lessons between two compiles
 #: If less of a class than this would be scored, the classes do not overlap in time.
 _MIN_SCORED_SHARE = 0.2
