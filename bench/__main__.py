@@ -10,6 +10,7 @@ NAMES = (
     "accuracy",
     "strangers",
     "curve",
+    "tuning",
     "padding",
     "options",
     "parsing",

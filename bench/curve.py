@@ -1,4 +1,4 @@
-"""What 5.0 means with few lessons or many, and with 10% or 90% spam; and whether a tuned threshold holds."""
+"""What 5.0 means with few lessons or many, and with 10% or 90% spam."""
 
 from random import Random
 
@@ -27,12 +27,3 @@ def main(folder):
         results = [draw(mails, ham, spam, Random(seed)) for mails in everything.values() for seed in range(DRAWS)]
         scores = pooled(filter(None, results))
         print(f"{ham} ham + {spam} spam: {errors(*scores)}; {(scores[0] >= 10).mean():.3%} of ham at 10.0")
-    for name, mails in everything.items():
-        first, second = mails[: len(mails) // 2], mails[len(mails) // 2 :]
-        with Site() as site:
-            site.learn(**corpora.sides(first))
-            tags = {budget: site.json("tune", "--max-ham-lost", budget) for budget in ("1%", "0.5%")}
-            scores = split(site.scores([mail.raw for mail in second]), second)
-        for budget, tuned in tags.items():
-            tag, thin = tuned["thresholds"]["tag"], "" if tuned["enough_data"] else " (too thin)"
-            print(f"{name}, tuned to {budget} on its first half: {tag}{thin}; then {errors(*scores, tag)}")

@@ -64,7 +64,7 @@ def evaluate(
 
 def tune(settings: Settings, sample: Sample, budget: float, folds: int | None, progress: Progress) -> dict[str, Any]:
     run = hold_out(settings, sample, folds, None, progress)
-    ham, spam = summary.by_side(run.scored)
+    ham, spam = summary.by_side(sorted(run.scored, key=lambda row: row.lesson.date))
     proposal = tuning.propose(ham, budget, settings.thresholds.site)
     thresholds = {"tag": proposal.tag} if proposal.reject is None else {"tag": proposal.tag, "reject": proposal.reject}
     worst = examples.worst(run, sample.load, _WORST, spam=False)

@@ -1,7 +1,11 @@
-"""The lowest thresholds that keep lost ham within a budget, with 95% confidence."""
+"""The lowest thresholds that keep lost ham within a budget.
+
+A confidence bound assumes that all mail is alike, but mail changes. So the
+older half of the ham and the newer half must each meet the budget on its own.
+"""
 
 from bisect import bisect_left
-from math import floor
+from math import ceil, floor
 from typing import NamedTuple
 
 import numpy as np
@@ -26,17 +30,23 @@ class Proposal(NamedTuple):
 
 
 def propose(ham: Floats, budget: float, current: Limits) -> Proposal:
+    """`ham` has the held-out scores, the oldest first."""
     worst = np.sort(ham)[::-1]
     needed = statistics.trials_needed(budget, RISK)
     for_reject = statistics.trials_needed(min(budget / 10, _MAX_REJECT_BUDGET), RISK)
     if len(ham) < needed:
         # Too thin to justify lowering anything, but ham that is lost already counts.
         return Proposal(max(current.tag, _above(worst[int(budget * len(ham))])), None, needed, for_reject)
-    # The most errors that would still be surprising if the true rate were over budget.
-    allowed = bisect_left(range(len(ham)), True, key=lambda n: statistics.at_most(n, len(ham), budget) > RISK) - 1
-    tag = _above(worst[allowed])
+    half = max(needed, ceil(len(ham) / 2))
+    tag = max(_lowest_within(ham[:half], budget), _lowest_within(ham[-half:], budget))
     reject = max(_MIN_REJECT, _above(worst[0] + _REJECT_GAP)) if len(ham) >= for_reject else None
     return Proposal(tag, reject, needed, for_reject)
+
+
+def _lowest_within(ham: Floats, budget: float) -> float:
+    # The most errors that would still be surprising if the true rate were over budget.
+    allowed = bisect_left(range(len(ham)), True, key=lambda n: statistics.at_most(n, len(ham), budget) > RISK) - 1
+    return _above(np.sort(ham)[-1 - allowed])
 
 
 def _above(score: float) -> float:

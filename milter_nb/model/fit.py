@@ -25,6 +25,7 @@ _HAM_MARGIN, _SPAM_MARGIN = 11.0, 7.0
 _SOFTNESS = 4.0
 # Weights are multiples of this, so that sums are exact and taking one back leaves no trace.
 _WEIGHT_STEP = 1 / 32
+_LEAST_CLASS_WEIGHT = 6 * _WEIGHT_STEP  # below it, most lessons would be rounded down to nothing
 _SEARCHED_LESSONS = 1000  # the last ones are searched for passages before they are learned, to place that point
 _CATEGORY_BITS = 20  # a quarter of the verdict's slots, since there is a row for each category
 
@@ -38,6 +39,13 @@ def need(margins: Floats, is_spam: Indexes) -> Floats:
 
 def rounded_down(weights: Floats) -> Floats:
     return weights - weights % _WEIGHT_STEP
+
+
+def _class_weights(recipe: Recipe) -> Floats:
+    """What a ham and a spam count for at most."""
+    weights = np.array([recipe.ham_weight, recipe.spam_weight], float)
+    # Adaptive counts above 1 would outgrow the smoothing, so that a word which the heavier class lacks told against it.
+    return np.maximum(weights / weights.max(), _LEAST_CLASS_WEIGHT) if recipe.adaptive else weights
 
 
 class Fit:
@@ -57,7 +65,7 @@ class Fit:
         spam = np.array([lesson.spam for lesson in lessons], np.intp)
         kinds = np.array([self._classes.get(lesson.category or "", lesson.spam) for lesson in lessons], np.intp)
         is_doubted = np.array(doubted or [False] * len(lessons), np.intp)
-        full_weights = np.where(is_doubted, 0.0, np.where(spam, self.recipe.spam_weight, self.recipe.ham_weight))
+        full_weights = np.where(is_doubted, 0.0, _class_weights(self.recipe)[spam])
         held_out, weights = self._count(self.tables[0], found, spam, spam, full_weights)
         kind_weights: Floats = np.zeros(len(lessons))
         if self.recipe.categories:

@@ -38,8 +38,9 @@ _FORMULAS = {
     "adaptive": _Formula(base=0.7, ham_quantile=0.997, ham_part=0.3, spam_part=0.3, caution=170, fading=0.75),
     "textbook": _Formula(base=1.15, ham_quantile=0.99, ham_part=0.45, spam_part=0.3, caution=30, fading=0.5),
 }
-# With more than this many spam for each ham, unusual ham looks ever more like spam, so the caution grows.
-_LOPSIDED = 3
+# With more than this many spam for each ham, unusual ham looks ever more like spam, so the caution grows. Past the
+# second figure, in log-odds, that would spare no more ham and only let all spam through.
+_LOPSIDED, _MOST_FOR_LOPSIDED = 3, 5.0
 # Doubting misfiled spam also takes out some of the most unusual ham, so the point rises with the share of ham that is
 # doubted. And the worst ham that is left may be spam, so the spam's own scores then get a larger part.
 _DOUBT_ALLOWANCE, _MUCH_DOUBT = 0.3, 0.1
@@ -105,7 +106,8 @@ def place(recipe: Recipe, held_out: Floats, is_spam: Mask, is_doubted: Mask) -> 
     formula = _FORMULAS[recipe.method]
     caution = formula.caution / max(1, len(ham)) ** formula.fading
     if recipe.adaptive:
-        caution *= sqrt(max(1, len(spam) / _LOPSIDED / max(1, len(ham))))
+        lopsided_caution = caution * sqrt(max(1, len(spam) / _LOPSIDED / max(1, len(ham))))
+        caution = min(lopsided_caution, caution + _MOST_FOR_LOPSIDED)
     point = formula.base + caution
     if len(ham) and len(spam):
         point += formula.ham_part * _mature(ham, formula.ham_quantile) + formula.spam_part * _mature(spam, 0.1)

@@ -39,7 +39,7 @@ def test_a_tuned_threshold_keeps_its_budget_on_new_mail_nineteen_times_in_twenty
     )
 
     assert (lost > 0.01).sum() <= 8
-    assert lost.mean() > 0.004
+    assert lost.mean() > 0.003
 
 
 def test_rejecting_is_proposed_only_with_enough_ham_and_above_all_of_it():
@@ -136,3 +136,11 @@ def test_tune_writes_its_proposal_and_never_turns_rejecting_on(site):
     assert proposed["enough_data"]
     assert site.settings.thresholds.site == Limits(proposed["thresholds"]["tag"])
     assert "percent sign" in site.attempt("tune", "--max-ham-lost", "0.1").err
+
+
+def test_a_calm_past_does_not_make_up_for_a_worse_present():
+    calm, worse = np.linspace(-100, 0, 5000), np.linspace(-60, 40, 5000)
+
+    tag = tuning.propose(np.concatenate((calm, worse)), 0.01, Limits(5.0)).tag
+
+    assert 0.005 < (worse >= tag).mean() < 0.01

@@ -60,3 +60,13 @@ def test_text_that_is_displayed_backwards_is_read_as_displayed(reversing):
 
 def test_past_the_limit_on_tags_the_text_is_still_read():
     assert " ".join(render("<p>one<p>two<p>three &amp; <b>four", max_tags=2).text.split()) == "one two three & four"
+
+
+@pytest.mark.parametrize("paragraphs", [1, 1500, 20_000])
+def test_a_page_reads_alike_at_any_size_even_if_a_long_link_is_never_closed(paragraphs):
+    link = "http://a.example/" + "x" * 100_000
+    page = render(f'<p>Via<font style="font-size:0">zz</font>gra <a href="{link}">' + "<p>now" * paragraphs)
+
+    assert page.text.split() == ["Viagra", *["now"] * paragraphs, "zz"]
+    assert link.startswith(page.links[0])
+    assert sum(map(len, page.links)) < 50 * len(link)
