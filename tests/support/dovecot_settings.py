@@ -63,7 +63,7 @@ log_path = /dev/stderr
 ssl = no
 stats_writer_socket_path =
 protocol lda {
-  mail_plugins = sieve
+  mail_plugins = notify
 }
 namespace inbox {
   inbox = yes

@@ -49,4 +49,6 @@ def test_spam_goes_to_the_users_real_junk_folder(start, prefix, existing, used):
     assert sorted(path.parents[1].name for path in mail.glob("**/new/*")) == sorted(
         [f".{used}", ".Old", ".Own", "mail"]
     )
+    plugins = subprocess.check_output(["doveconf", "-c", root / "dovecot.conf", "-f", "protocol=lda", "mail_plugins"])
+    assert b"notify" in plugins
     assert existing or used in (mail / "subscriptions").read_text()
