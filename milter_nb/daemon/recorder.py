@@ -24,6 +24,7 @@ log = logging.getLogger(__name__)
 _WRITE_SECONDS = 0.5  # between two transactions, which cost the same for one verdict as for a hundred
 _EXPIRE_SECONDS = 3600
 _MAX_WAITING = 20_000
+_REPORTED_FAILURE = 2  # of those in a row; the first is often just two workers opening the file at once
 _FIELD_CHARS, _RECIPIENTS_CHARS = 300, 4000
 
 
@@ -54,16 +55,16 @@ class Recorder:
         self._thread.join(1)
 
     def _run(self) -> None:
-        reported = ""
-        while not self._stopping.wait(_WRITE_SECONDS if reported else 0):
+        failures = 0
+        while not self._stopping.wait(_WRITE_SECONDS if failures else 0):
             try:
                 self._write_until_changed(self._settings())
-                reported = ""
+                failures = 0
             except Exception as error:
-                cause = str(error) if isinstance(error, MilterNBError) else safe_summary(error)
-                if cause != reported:
+                failures += 1
+                if failures == _REPORTED_FAILURE:
+                    cause = str(error) if isinstance(error, MilterNBError) else safe_summary(error)
                     log.warning("the history cannot be written: %s", printable(cause))
-                reported = cause
 
     def _write_until_changed(self, settings: Settings) -> None:
         """Or until the next expiry, after which the file is opened afresh in case it was removed."""

@@ -258,6 +258,9 @@ def test_a_master_user_with_a_systemd_credential_reads_a_list_of_users(site, ada
     assert after_training(site, SPAM) == "spam"
     assert site.json("explain", site.folder([HAM]))["lessons"][0]["account"] == bob.name
 
+    (site.dir / "users").write_text("")
+    assert "names nobody" in site.attempt("train").err
+
 
 def test_xoauth2_with_a_token_command(site, start):
     server = start(Dovecot(oauth=True))

@@ -48,6 +48,8 @@ def _mailboxes(account: Account) -> list[Mailbox]:
     if account.users_file:
         lines = [line.strip() for line in _read(account.users_file, "users_file").splitlines()]
         users += [line for line in lines if line and not line.startswith("#")]
+        if not users:
+            raise MilterNBError(f"users_file {account.users_file} names nobody; list the users in it, one to a line")
     elif not users:
         return [Mailbox(account.name or account.user.lower(), account)]
     return [Mailbox(user.lower(), account, user) for user in users]
