@@ -73,9 +73,7 @@ def _read(body: mime.Body, parts: list[Part]) -> Content:
     targets = [link for page in pages for link in list(dict.fromkeys(page.links))[:_MAX_LINKS]]
     return Content(
         text=text,
-        links=_links(
-            [visible(link[: 2 * _LINK_BYTES], _LINK_BYTES) for link in targets[:_MAX_LINKS]] + _URL.findall(text)
-        ),
+        links=_links([*map(_visible_link, targets[:_MAX_LINKS]), *_URL.findall(text)]),
         marks=b"\n".join(dict.fromkeys(marks)),
         hidden=sum(page.hidden for page in pages),
         images=sum(page.images for page in pages),
@@ -116,6 +114,12 @@ def _visible_text(text: str) -> bytes:
         return shown
     ending = visible(text.rstrip()[-SOURCE_ENDING_BYTES:], 2 * SOURCE_BYTES)
     return b"%s %s" % (first_bytes(shown, TEXT_BYTES), last_bytes(ending, ENDING_BYTES))
+
+
+def _visible_link(target: str) -> bytes:
+    target = target[: 2 * _LINK_BYTES]
+    is_plain = target.isascii() and target.isprintable() and " " not in target  # as nearly all are
+    return target.encode() if is_plain else visible(target, _LINK_BYTES)
 
 
 def _links(targets: list[bytes]) -> bytes:

@@ -23,7 +23,7 @@ _TAGS = rb"[\[{(*]++ ?(?:possible |probable |suspected )?(?:spam|junk)\b[ :=?(\d
 _GTUBE_MARK = b"gtube\ntest"  # no attachment can give a line without a slash
 # The last two labels of the address, or three where the second is a suffix such as co.uk.
 _SENDING_DOMAIN = re.compile(rb"[@.]([\w-]++\.(?:(?:com?|org|net|ac|gov|or|ne)\.(?=\w\w\W*$))?[a-z]++)\W*$")
-_HOST = re.compile(rb"(?m)^https?://([\w.-]++)(?![^/\n?#]*@)")
+_HOST = re.compile(rb"\nhttps?://([\w.-]++)(?![^/\n?#]*@)")
 _NUMBERS = struct.Struct("<2I")
 
 
@@ -51,8 +51,10 @@ class Extract(NamedTuple):
         """Whether a link leads to the From domain, or to a host under it or beside it."""
         if not self.links or not (found := _SENDING_DOMAIN.search(self.sender.lower())):
             return False
-        domain = found[1]
-        return any(host == domain or host.endswith(b"." + domain) for host in _HOST.findall(self.links.lower()))
+        domain, links = found[1], self.links.lower()
+        if domain not in links:
+            return False
+        return any(host == domain or host.endswith(b"." + domain) for host in _HOST.findall(b"\n" + links))
 
     def pack(self) -> bytes:
         texts = self.text, self.subject, self.sender, self.headers, self.links, self.parts
