@@ -71,7 +71,7 @@ def sizes(site, text):
             assert "X-Spam-Status" in client.finish().headers
             return 1000 * (time.perf_counter() - began)
 
-    for size in (1000, 100_000, 10_000_000):
+    for size in (1000, 64 << 10, 10_000_000):
         filler = (text * (size // len(text) + 1))[:size]
         forms = (
             part(filler),

@@ -18,7 +18,8 @@ from tests.support.postgres import Postgres
 from tests.support.processes import eventually, memory
 from tests.support.site import Site
 
-SIZES, IMPORTED, USERS, EACH_USER = (1000, 6000, 10_000, 100_000), 20_000, 2000, 150
+SIZES, IMPORTED, USERS, EACH_USER = (1000, 6000, 10_000, 100_000), 100_000, 2000, 150
+SENT = b"From: ada@example.org\nTo: friend%d@example.net\nMessage-ID: <%d@example.org>\n\nHello\n"
 
 
 def store_figures(site, count, probes):
@@ -48,8 +49,11 @@ def store_figures(site, count, probes):
 def importing(mails, store):
     with Dovecot() as server, Site(store=store()) as site:
         ada = server.user()
-        ada.everything_in("Rubbish")
-        ada.everything_in("INBOX")
+        ada.put("Sent")
+        for name in ("Rubbish", "INBOX", "Sent"):
+            ada.everything_in(name)
+        for number in range(IMPORTED // 5):
+            (ada.maildir / ".Sent/cur" / f"{number}:2,S").write_bytes(SENT % (number % 3000, number))
         for number, mail in enumerate(corpora.multiplied(mails, IMPORTED)):
             (ada.maildir / (".Rubbish" if mail.spam else "") / "cur" / f"{number}:2,S").write_bytes(mail.raw)
         site.configure(imap={"accounts": [ada.account]})
@@ -59,7 +63,7 @@ def importing(mails, store):
         )
         site.serve()
         site.spawn(*site.command, "train", "--watch")
-        time.sleep(4)
+        time.sleep(10)
         began = time.perf_counter()
         ada.put("Rubbish", newsletter(1))
         eventually(lambda: "X-Spam-Flag" in site.send(newsletter(1)).headers)

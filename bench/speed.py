@@ -8,7 +8,7 @@ from bench.peers import Bogofilter, Rspamd
 from milter_nb.daemon.client import Client
 from tests.support.site import Site
 
-ROUNDS, SESSIONS = 3, 8
+ROUNDS, SESSIONS, LARGE = 3, 8, 50_000
 
 
 def report(job, peer, pairs, count):
@@ -55,9 +55,23 @@ def measure(mails):
     report("milter", "Rspamd", pairs[1:], share)
 
 
+def large_import(mails):
+    with Site() as scratch:
+        spam, ham = map(scratch.folder, corpora.sides(mails).values())
+        pairs = []
+        for _ in range(ROUNDS):
+            with Site() as site, Bogofilter() as peer:
+                ours = clocks.cost(lambda: site.execute("learn", "--spam", spam, "--ham", ham, check=True))
+                pairs.append((ours, clocks.cost(lambda: (peer.run("-s", spam), peer.run("-n", ham)))))
+    report(f"learn {len(mails):,}", "bogofilter", [(a.cpu, b.cpu) for a, b in pairs], len(mails))
+    report(f"learn {len(mails):,}, by the clock", "bogofilter", [(a.wall, b.wall) for a, b in pairs], len(mails))
+
+
 def main(folder):
     mails = corpora.heaviest(folder)
-    modern = [corpora.modern(mail, seed) for seed, mail in enumerate(mails[:4000])]
-    for title, chosen in (("as they are", mails), ("as HTML newsletters", modern)):
+    many = list(corpora.multiplied(mails, LARGE))
+    modern = [corpora.modern(mail, seed) for seed, mail in enumerate(many[: LARGE // 2])]
+    for title, chosen, large in (("as they are", mails, many), ("as HTML newsletters", modern[:4000], modern)):
         print(f"{len(chosen)} messages {title}, of {sum(len(mail.raw) for mail in chosen) // len(chosen):,} bytes")
         measure(chosen)
+        large_import(large)

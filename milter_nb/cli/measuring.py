@@ -20,6 +20,7 @@ _LISTED = 20
 
 def evaluate(options: Namespace, settings: Settings) -> None:
     with sample.gather(settings, labelled_paths(options, settings), options.recipient) as mail:
+        _report_skipped(mail)
         if options.recipient and mail.own_labels is None:
             output.warn(f"{options.recipient} has no lessons of their own, so the site's are measured")
         figures = measuring.evaluate(
@@ -38,11 +39,17 @@ def tune(options: Namespace, settings: Settings) -> None:
     if options.write and options.config is None:
         raise MilterNBError("--write needs a settings file; name one with --config")
     with sample.gather(settings, labelled_paths(options, settings)) as mail:
+        _report_skipped(mail)
         figures = measuring.tune(settings, mail, options.max_ham_lost, options.folds, output.progress)
     print(json.dumps(figures) if options.json else "\n".join(map(printable, _proposal(figures))), flush=True)
     if options.write:
         measuring.write_proposal(settings, options.config, figures)
         output.warn(f"updated {options.config}; run systemctl reload milter-nb")
+
+
+def _report_skipped(mail: sample.Sample) -> None:
+    if mail.skipped:
+        output.warn(f"skipped {mail.skipped}")
 
 
 def _share(rate: dict[str, Any]) -> str:

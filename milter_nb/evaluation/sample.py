@@ -52,6 +52,8 @@ class Sample(NamedTuple):
     basis: Basis
     #: For one recipient: whether they call each of their own messages spam. None to measure the site.
     own_labels: dict[bytes, bool] | None = None
+    #: What was given and is no lesson, in words. Empty if there is nothing.
+    skipped: str = ""
 
 
 @contextmanager
@@ -86,7 +88,7 @@ def _from_mail(settings: Settings, given: Sequence[LabelledPath]) -> Sample:
     def load(wanted: Sequence[Lesson]) -> list[Extract]:
         return [unpack_extract(packed[lesson.identity]) for lesson in wanted]
 
-    return _sample(settings, lessons, load, undated, set())
+    return _sample(settings, lessons, load, undated, set())._replace(skipped=tally.reasons)
 
 
 def _sample(settings: Settings, lessons: list[Lesson], load: Loader, undated: int, unchallenged: set[bytes]) -> Sample:

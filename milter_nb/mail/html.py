@@ -7,7 +7,6 @@ only where they change how a word reads: hidden letters, and reversed text.
 
 import re
 from functools import lru_cache
-from itertools import islice
 from typing import NamedTuple
 
 import turbohtml
@@ -38,7 +37,9 @@ _HIDING = re.compile(
 _OVERRIDE = re.compile(r"bidi-override|isolate-override")
 _RIGHT_TO_LEFT = re.compile(r"direction\s*+:\s*+rtl")
 _LAST_CLASS = re.compile(r"\.([\w-]++)\s*+(?:,|\Z)")
-_MAX_CHARS, _MAX_RULES = 2000, 1000  # of an attribute or a rule, and of rules that hide or reverse text
+# Each is far more than is written to hide a letter.
+_MAX_CHARS = 2000  # of an attribute or a selector
+_MAX_CLASSES, _MAX_RULES = 30, 1000  # of an element, and of the rules that hide or reverse text
 _ANY_TAG = re.compile(r"<[^<>]*+>")
 
 
@@ -57,7 +58,8 @@ def render(source: str, max_tags: int = MAX_TAGS) -> Page:
     if tags > max_tags:
         cut = len(source) - len(source.split("<", max_tags + 1)[-1]) - 1
         source, rest = source[:cut], turbohtml.unescape(_ANY_TAG.sub(" ", source[cut:]))
-    if tags * len(source) > _MAX_TAGS_TIMES_LENGTH:
+    is_first_page = max_tags == MAX_TAGS  # or a message with many would multiply that cost
+    if not is_first_page or tags * len(source) > _MAX_TAGS_TIMES_LENGTH:
         source = _FORMATTING_TAG.sub(lambda tag: tag[0] + "x-", source)
     document = turbohtml.parse(source, positions=False)
     sheet = "\n".join([element.text for element in document.select("style")]).lower()
@@ -104,7 +106,7 @@ def _reverse_overridden(document: Document, sheet: str) -> None:
     for element in document.select("bdo,[style],[class]"):
         if element in done or not (element.tag == "bdo" or _has_style(element, _OVERRIDE, overriding)):
             continue
-        if (element.attr("dir") or "").lower() == "rtl" or _has_style(element, _RIGHT_TO_LEFT, right_to_left):
+        if _attribute(element, "dir").lower() == "rtl" or _has_style(element, _RIGHT_TO_LEFT, right_to_left):
             done.update(element.select("*"))
             for line_break in element.select("br,p,div"):
                 line_break.insert_before(turbohtml.Text(" "))
@@ -116,7 +118,7 @@ def _attribute(element: Element, name: str) -> str:
 
 
 def _has_style(element: Element, wanted: re.Pattern[str], classes: set[str]) -> bool:
-    if classes and not classes.isdisjoint(_attribute(element, "class").lower().split()):
+    if classes and not classes.isdisjoint(_attribute(element, "class").lower().split(maxsplit=_MAX_CLASSES)):
         return True
     return _declares(_attribute(element, "style"), wanted)
 
@@ -128,9 +130,6 @@ def _declares(style: str, wanted: re.Pattern[str]) -> bool:
 
 def _classes(sheet: str, wanted: re.Pattern[str]) -> set[str]:
     """The classes that end the selectors of rules with such a declaration."""
-    classes = set()
-    for declaration in islice(wanted.finditer(sheet), _MAX_RULES):
-        before = sheet[max(0, declaration.start() - _MAX_CHARS) : declaration.start()]
-        selectors, _, _ = before.rpartition("}")[2].rpartition("{")
-        classes.update(_LAST_CLASS.findall(selectors))
-    return classes
+    *befores, _ = wanted.split(sheet, _MAX_RULES)
+    selectors = [before.rpartition("}")[2].rpartition("{")[0] for before in befores]
+    return {name for each in selectors for name in _LAST_CLASS.findall(each[-_MAX_CHARS:])}

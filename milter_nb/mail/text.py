@@ -31,7 +31,7 @@ RIGHT_TO_LEFT_OVERRIDE = "\u202e"
 _OVERRIDDEN = re.compile("\u202e([^\u202c\n]*+)")  # until it is popped, or its paragraph ends (Unicode UAX 9)
 _CHUNK_CHARS = 1 << 14  # normalised at a time, because that can make a text 18 times as long
 _ASCII, _CONTINUATION_BYTES = bytes(range(0x80)), bytes(range(0x80, 0xC0))
-_FEW_KINDS = 8
+_FEW_KINDS = 8  # of invisible character; up to so many are quicker to remove one kind at a time
 
 
 def decode(data: bytes, label: str = "") -> str:

@@ -46,10 +46,14 @@ class Tally:
         else:
             self.skipped[unread.reason] += 1
 
+    @property
+    def reasons(self) -> str:
+        """For what was skipped."""
+        return "; ".join(f"{count} {reason}" for reason, count in self.skipped.most_common())
+
     def __str__(self) -> str:
-        reasons = "; ".join(f"{count} {reason}" for reason, count in self.skipped.most_common())
         counts = f"learned {self.learned}, relabelled {self.relabelled}, already known {self.known}"
-        skipped = f"skipped {self.skipped.total()} ({reasons})" if reasons else "skipped 0"
+        skipped = f"skipped {self.skipped.total()} ({self.reasons})" if self.reasons else "skipped 0"
         return f"{counts}, {skipped}; noted {self.sent} sent" if self.sent else f"{counts}, {skipped}"
 
 

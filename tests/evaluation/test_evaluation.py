@@ -144,3 +144,12 @@ def test_a_calm_past_does_not_make_up_for_a_worse_present():
     tag = tuning.propose(np.concatenate((calm, worse)), 0.01, Limits(5.0)).tag
 
     assert 0.005 < (worse >= tag).mean() < 0.01
+
+
+@pytest.mark.parametrize("command", ["evaluate", "tune"])
+def test_what_is_given_and_is_no_mail_is_counted(site, command):
+    spam, ham = site.folder([*map(sample.spam, range(60)), b"%PDF-1.7"]), site.folder(map(sample.ham, range(60)))
+
+    status, _, err = site.attempt(command, "--spam", spam, "--ham", ham)
+
+    assert (status, "skipped 1 not mail" in err) == (0, True)

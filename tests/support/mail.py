@@ -101,6 +101,12 @@ def hostile(text):
         "a 1 MB declaration": lambda: message(
             html("<style>p{display:none;color:" + "x" * 2**20 + "}</style>" + "<p></p>" * 20_000 + text)
         ),
+        "unclosed tags, in pages just small enough to copy them": lambda: message(
+            multipart(
+                html(text),
+                *[html(f'<p><a class="{"a " * 45_000}"><style>.b{{display:none}}</style>' + "<p>x" * 1900)] * 19,
+            )
+        ),
         "400,000 To fields": lambda: b"To: a\n" * 400_000 + message(plain),
         "NUL and 8-bit bytes": lambda: b"X-Odd: \xff\0\xfe\nTo: \xe9\0\n" + message(plain + b"\0\xff\0\x80"),
     }
