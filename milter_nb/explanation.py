@@ -72,7 +72,7 @@ class Explanation(NamedTuple):
 
 def explain(scanner: Scanner, raw: bytes, recipients: Sequence[str]) -> Explanation:
     reading, model = scanner.read_stored(raw, recipients), scanner.models.site
-    verdict = scanner.settle(reading, scanner.judge([reading])[0])
+    (verdict,) = scanner.verdicts([reading])
     stored = _stored_as(scanner, raw)
     if model and verdict.model_id:
         return _by_model(model, reading.extract, verdict, stored)

@@ -1,11 +1,11 @@
 """Messages through mail, model and policy. The daemon and the commands all score here."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
+from milter_nb import proof
 from milter_nb.config.settings import Settings
 from milter_nb.mail import headers
-from milter_nb.mail.addresses import domain_of
 from milter_nb.mail.extract import Extract, Reader
 from milter_nb.mail.features import Features
 from milter_nb.mail.origin import Origin
@@ -14,10 +14,11 @@ from milter_nb.modelfile.live import Models
 from milter_nb.policy import deciding, recipients
 from milter_nb.policy.deciding import Decision, Score, Scores
 from milter_nb.policy.verdict import Envelope, Verdict
-from milter_nb.proof import request
-from milter_nb.proof.prover import Prover
 
-_prover = Prover()
+if TYPE_CHECKING:
+    from milter_nb.proof.prover import Claim
+
+_PROOFS_AT_ONCE = 16  # for a command, so that it does not wait for one name server after another
 
 
 class Reading(NamedTuple):
@@ -26,6 +27,19 @@ class Reading(NamedTuple):
     extract: Extract
     envelope: Envelope
     origin: Origin = Origin()
+
+
+class Pending(NamedTuple):
+    """A decision, and what DNS must be asked if it depends on who the sender is. It keeps none of the body."""
+
+    decision: Decision
+    claim: "Claim | None" = None
+
+    def settle(self, seconds: float = proof.SECONDS) -> Verdict:
+        """The final verdict, after waiting at most `seconds` for DNS. Any thread may call it."""
+        if self.decision.if_proven and self.claim and self.claim.holds(seconds):
+            return self.decision.if_proven
+        return self.decision.verdict
 
 
 class Scanner:
@@ -50,14 +64,23 @@ class Scanner:
             for (_, envelope, origin), scores in zip(readings, self._score(readings), strict=True)
         ]
 
-    def settle(self, reading: Reading, decision: Decision, seconds: float = request.SECONDS) -> Verdict:
-        """The final verdict. If it depends on who the sender is, this waits for DNS. Any thread may call it."""
+    def pending(self, reading: Reading, decision: Decision) -> Pending:
         if decision.if_proven is None:
-            return decision.verdict
-        origin, envelope = reading.origin, reading.envelope
-        domain = domain_of(origin.sole_author() or "")
-        asked = request.Request(origin.raw, domain, envelope.sender, envelope.client, self.settings.dns.servers)
-        return decision.if_proven if _prover.proves(asked, seconds) else decision.verdict
+            return Pending(decision)
+        from milter_nb.proof.prover import claim_of  # here, since much mail needs none of its libraries
+
+        envelope = reading.envelope
+        return Pending(decision, claim_of(reading.origin, envelope.sender, envelope.client, self.settings.dns.servers))
+
+    def verdicts(self, readings: Sequence[Reading]) -> list[Verdict]:
+        """For a command, which can wait for DNS."""
+        pending = list(map(self.pending, readings, self.judge(readings)))
+        if not any(each.claim for each in pending):
+            return [each.settle() for each in pending]
+        from concurrent.futures import ThreadPoolExecutor
+
+        with ThreadPoolExecutor(_PROOFS_AT_ONCE) as pool:
+            return list(pool.map(Pending.settle, pending))
 
     def _score(self, readings: Sequence[Reading]) -> list[Scores]:
         model, extracts = self.models.site, [reading.extract for reading in readings]

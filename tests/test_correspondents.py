@@ -1,7 +1,5 @@
 """Mail that people are waiting for. Every message here reads like spam."""
 
-from concurrent.futures import ThreadPoolExecutor
-
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -117,20 +115,10 @@ def test_ordinary_mail_costs_no_dns(office, names):
     assert names.asked == []
 
 
-@pytest.mark.parametrize("slow", ["name server", "signature"])
-def test_a_slow_proof_is_none_and_holds_up_no_other_mail(office, names, slow):
-    if slow == "name server":
-        raw = signed(spam_from("x@silent.example"), "silent.example")
-    else:
-        raw = signed(JO, "client.example", canonicalize=(b"relaxed", b"relaxed")) + b" " * 3_000_000 + b"x\n"
-    names.asked.clear()
-    with ThreadPoolExecutor() as pool:
-        waiting = pool.submit(office.send, raw)
-        eventually(lambda: names.asked)
+def test_a_long_run_of_blanks_is_checked_like_any_other_body(office):
+    raw = signed(JO + b"x x\n", "client.example", canonicalize=(b"relaxed", b"relaxed"))
 
-        assert outcome(office.send(CASES["signed"][0])) == PROVEN
-        assert slow == "signature" or not waiting.done()
-        assert outcome(waiting.result()) == UNPROVEN
+    assert outcome(office.send(raw.replace(b"\nx x\n", b"\nx" + b" " * 3_000_000 + b"x\n"))) == PROVEN
 
 
 def test_only_keyed_hashes_are_kept(office):

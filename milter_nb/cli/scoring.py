@@ -47,7 +47,7 @@ def classify(options: Namespace, settings: Settings) -> int:
         scanner = Scanner(settings, models)
         for batch in local.in_batches(mail, BATCH):
             readings = [scanner.read_stored(message.raw, options.recipient) for message in batch]
-            verdicts = map(scanner.settle, readings, scanner.judge(readings))
+            verdicts = scanner.verdicts(readings)
             sys.stdout.write("".join(map(line, [message.source for message in batch], verdicts)))
     return mail.exit_status
 

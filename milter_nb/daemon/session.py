@@ -23,8 +23,8 @@ class Incoming:
     subject: bytes | None = None
     #: What it quotes, if it claims to have been released.
     ticket: str | None = None
-    #: Its first header says that it comes from Sendmail's own submission program.
-    submitted: bool = False
+    #: It has a Received field, so some server or submission program has accepted it already.
+    was_accepted: bool = False
     size: int = 0
     _pieces: list[bytes] = field(default_factory=list)
     _has_body: bool = False
@@ -43,8 +43,8 @@ class Incoming:
             self.ticket = self.ticket or ticket_in(value)
         elif key == "subject" and self.subject is None:
             self.subject = value
-        elif key == "received" and not self.size:
-            self.submitted = value.startswith(b"(from ")
+        elif key == "received":
+            self.was_accepted = True
         self._add(b"%s: %s\n" % (name.encode(), value))
 
     def add_body(self, chunk: bytes) -> None:
@@ -89,8 +89,8 @@ class Session:
 
     def envelope(self) -> Envelope:
         message = self.message
-        # Postfix shows sendmail(1) as loopback with no port.
-        is_local = not self.client or (self.client in ("127.0.0.1", "::1") and (self.port == 0 or message.submitted))
+        # Postfix shows sendmail(1) as loopback with no port. Sendmail's own, and fetchmail, speak SMTP over loopback.
+        is_local = not self.client or (self.client in ("127.0.0.1", "::1") and (self.port == 0 or message.was_accepted))
         return Envelope(
             recipients=message.recipients,
             sender=message.sender.decode(errors="replace").strip("<>"),

@@ -24,7 +24,7 @@ from milter_nb.policy.deciding import Decision
 from milter_nb.policy.marking import Edits
 from milter_nb.policy.trial import Comparison
 from milter_nb.policy.verdict import Action, Envelope, Verdict
-from milter_nb.scan import Reading, Scanner
+from milter_nb.scan import Pending, Reading, Scanner
 
 log = logging.getLogger(__name__)
 
@@ -34,21 +34,19 @@ SCAN_SECONDS = 9.0
 DRAIN_SECONDS = 25.0
 _QUIET_SECONDS = 0.5  # an open session may have sent a message that libmilter has yet to read
 _BATCH_BYTES = 1 << 20  # so that small messages do not wait for large ones
-_TIMED_OUT = Decision(deciding.on_error("timed out"))
+_TIMED_OUT = Pending(Decision(deciding.on_error("timed out")))
 
 
 class _Job:
     """A message on its way to the scanning thread, and its verdict on the way back."""
 
-    __slots__ = ("comparison", "decision", "done", "envelope", "from_field", "message", "reading", "subject")
+    __slots__ = ("comparison", "done", "envelope", "from_field", "message", "pending", "subject")
 
     def __init__(self, message: Incoming, envelope: Envelope) -> None:
-        self.message, self.envelope, self.decision = message, envelope, _TIMED_OUT
-        #: Kept only while the verdict waits for a proof, or is to be compared in a trial.
-        self.reading: Reading | None = None
+        self.message, self.envelope, self.pending = message, envelope, _TIMED_OUT
         #: For the history.
         self.from_field = self.subject = b""
-        self.comparison: Comparison | None = None
+        self.comparison = Comparison(other_says_spam=False)
         #: The scanning thread releases it. A lock is several times cheaper than an Event.
         self.done = threading.Lock()
         self.done.acquire()
@@ -98,7 +96,7 @@ class Worker:
         self.counters.count(self.number, verdict, seconds)
         _log_verdict(queue_id, verdict, seconds)
         if settings.history.enabled and not envelope.authenticated:
-            comparison = job.comparison or (Comparison(False) if settings.milter.is_trial else None)
+            comparison = job.comparison.given(verdict) if settings.milter.is_trial else None
             note = Note(time.time(), queue_id, envelope, verdict, job.from_field, job.subject, comparison)
             self.recorder.waiting.append(note)
         return edits
@@ -106,13 +104,8 @@ class Worker:
     def _wait_for_scan(self, job: _Job) -> Verdict:
         deadline = time.monotonic() + SCAN_SECONDS
         self.jobs.put(job)
-        if job.done.acquire(timeout=SCAN_SECONDS) and job.reading:
-            # On this thread, so that no other message waits for DNS.
-            verdict = self.scanner.settle(job.reading, job.decision, deadline - time.monotonic())
-            if self.settings.milter.is_trial:
-                job.comparison = trial.compare(verdict, job.reading.origin, job.reading.extract.subject)
-            return verdict
-        return job.decision.verdict
+        job.done.acquire(timeout=SCAN_SECONDS)
+        return job.pending.settle(deadline - time.monotonic())  # on this thread, so that no other message waits for DNS
 
     def _next_batch(self) -> list[_Job]:
         """Whatever is waiting: a batch costs less for each message, and nobody waits for one to fill."""
@@ -163,24 +156,36 @@ class Worker:
 
 
 def _scan(scanner: Scanner, batch: list[_Job]) -> None:
-    readable, readings = [], []
+    """Whatever goes wrong with one message, it does not take the rest of its batch along."""
+    readings: dict[_Job, Reading] = {}
     for job in batch:
         try:
-            readings.append(scanner.read(job.message.take_raw(), job.envelope))
-            readable.append(job)
-        except Exception as error:  # it must not take the rest of its batch along
-            job.decision = Decision(deciding.on_error(safe_summary(error)))
-    try:
-        decisions = scanner.judge(readings) if readings else []
-    except Exception as error:
-        decisions = [Decision(deciding.on_error(safe_summary(error)))] * len(readings)
-    for job, reading, decision in zip(readable, readings, decisions, strict=True):
-        job.decision = decision
-        job.from_field, job.subject = reading.origin.head.fields.get(b"from", b""), reading.extract.subject
-        if decision.if_proven or scanner.settings.milter.is_trial:
-            job.reading = reading
+            readings[job] = scanner.read(job.message.take_raw(), job.envelope)
+        except Exception as error:
+            job.pending = _failed(error)
+    if readings:
+        _judge(scanner, readings)
     for job in batch:
         job.done.release()
+
+
+def _judge(scanner: Scanner, readings: dict[_Job, Reading]) -> None:
+    try:
+        for (job, reading), decision in zip(readings.items(), scanner.judge(list(readings.values())), strict=True):
+            job.from_field, job.subject = reading.origin.head.fields.get(b"from", b""), reading.extract.subject
+            if scanner.settings.milter.is_trial:
+                job.comparison = trial.comparison_for(reading.origin, reading.extract.subject)
+            job.pending = scanner.pending(reading, decision)
+    except Exception as error:
+        for job, reading in readings.items():
+            if len(readings) > 1:
+                _judge(scanner, {job: reading})
+            else:
+                job.pending = _failed(error)
+
+
+def _failed(error: Exception) -> Pending:
+    return Pending(Decision(deciding.on_error(safe_summary(error))))
 
 
 def _log_verdict(queue_id: str, verdict: Verdict, seconds: float) -> None:

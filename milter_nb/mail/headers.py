@@ -34,6 +34,7 @@ _NAMES = b"|".join(sorted(_WANTED))
 _FIRST_LETTERS = bytes(sorted({name[0] for name in _WANTED}))
 _VALUE = (".*+" + run_of(r"\n[ \t].*+")).encode()
 _FIELD = re.compile(rb"\n(?=[%s])(%s)[ \t]*:[ \t]*+(%s)" % (_FIRST_LETTERS, _NAMES, _VALUE), re.IGNORECASE)
+_ANY_FIELD = re.compile(rb"\n([!-9;-~]++)[ \t]*+:(%s)" % _VALUE)
 # RFC 5322 section 2.2. As in the MTAs, the first line that is no field starts the body.
 _BLOCK = re.compile(rb"(?:>?From .*+\n)?" + run_of(r"[!-9;-~]++[ \t]*+:.*+\n?|[ \t].*+\n?").encode())
 
@@ -61,6 +62,11 @@ def values(raw: bytes, head: Head, name: bytes) -> list[bytes]:
     field = re.compile(rb"\n%s[ \t]*:[ \t]*+(%s)" % (name, _VALUE), re.IGNORECASE)
     found = field.finditer(b"\n" + raw[: min(head.body, MAX_BLOCK_BYTES)])
     return [match[1][-_WHOLE_FIELD_BYTES:] for match in islice(found, _MAX_COPIES)]
+
+
+def all_fields(raw: bytes, head: Head) -> list[tuple[bytes, bytes]]:
+    """Each name and value as it is written, with the blank after the colon."""
+    return _ANY_FIELD.findall(b"\n" + raw[: min(head.body, MAX_BLOCK_BYTES)])
 
 
 def readable(value: bytes, charset: str = "") -> str:

@@ -17,13 +17,16 @@ _SAYS_SPAM = re.compile(
 
 class Comparison(NamedTuple):
     other_says_spam: bool
-    #: If the two disagree, the identity under which the message will be learned.
+    #: The identity under which the message will be learned. It is kept only if the two disagree.
     identity: bytes | None = None
 
+    def given(self, verdict: Verdict) -> "Comparison":
+        if verdict.action is Action.UNSCORED or verdict.is_spam == self.other_says_spam:
+            return Comparison(self.other_says_spam)
+        return self
 
-def compare(verdict: Verdict, origin: Origin, subject: bytes) -> Comparison:
+
+def comparison_for(origin: Origin, subject: bytes) -> Comparison:
     raw, head = origin
     other_says_spam = bool(_SAYS_SPAM.search(raw, 0, min(head.body, headers.MAX_BLOCK_BYTES)))
-    if verdict.action is Action.UNSCORED or verdict.is_spam == other_says_spam:
-        return Comparison(other_says_spam)
     return Comparison(other_says_spam, Reader.identity(raw, head, subject))

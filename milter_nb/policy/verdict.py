@@ -44,7 +44,7 @@ class Envelope(NamedTuple):
     #: The IP address that it came from.
     client: str = ""
     authenticated: bool = False
-    #: It was handed over by sendmail(1), which has already told its caller that all is well.
+    #: A program on this host, such as sendmail(1) or fetchmail, has already told the sender that all is well.
     local: bool = False
     #: `milter-nb release` has submitted it.
     released: bool = False

@@ -1,56 +1,56 @@
-"""Ask the proving process about a message. It is started when it is first needed, and ends when we do."""
+"""DKIM and SPF. Either is enough, if its domain has relaxed alignment with From (RFC 7489 section 3.1)."""
 
-import pickle
-import socket
-import subprocess
-import sys
-import threading
 import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import lru_cache, partial
+from typing import NamedTuple
 
-from milter_nb.proof.request import PROVEN, SECONDS, Request
+from publicsuffixlist import PublicSuffixList
 
-_MAX_AT_ONCE = 32  # each is a process
+from milter_nb.config.values import Address
+from milter_nb.mail.addresses import domain_of
+from milter_nb.mail.origin import Origin
+from milter_nb.proof import SECONDS, spf_check
+from milter_nb.proof.resolver import Lookup, Resolver
+from milter_nb.proof.signatures import signatures_in
 
-
-class Prover:
-    """Any thread may call it."""
-
-    def __init__(self) -> None:
-        self._room = threading.Semaphore(_MAX_AT_ONCE)
-        self._lock = threading.Lock()
-        self._process: subprocess.Popen[bytes] | None = None
-        self._control: socket.socket | None = None
-
-    def proves(self, request: Request, seconds: float = SECONDS) -> bool:
-        """It never raises, and never takes longer than `seconds`."""
-        deadline = time.monotonic() + min(seconds, SECONDS)
-        if not self._room.acquire(timeout=_until(deadline)):
-            return False
-        try:
-            with self._new_channel() as channel:
-                channel.settimeout(_until(deadline))
-                channel.sendall(pickle.dumps(request))
-                channel.settimeout(_until(deadline))
-                return channel.recv(len(PROVEN)) == PROVEN
-        except OSError:
-            return False
-        finally:
-            self._room.release()
-
-    def _new_channel(self) -> socket.socket:
-        ours, theirs = socket.socketpair()
-        with self._lock, theirs:
-            if not (self._control and self._process and self._process.poll() is None):
-                self._control, its_input = socket.socketpair()
-                self._control.setblocking(False)
-                with its_input:
-                    command = [sys.executable, "-P", "-m", "milter_nb.proof"]
-                    self._process = subprocess.Popen(
-                        command, stdin=its_input.fileno(), stdout=subprocess.DEVNULL, process_group=0
-                    )
-            socket.send_fds(self._control, [b"?"], [theirs.fileno()])
-        return ours
+_SUFFIXES = PublicSuffixList()
+_SHARE_OF_TIME = 2 / 3  # of what is left, for a check that is not the last, so that a slow one costs no other its turn
 
 
-def _until(deadline: float) -> float:
-    return max(0.001, deadline - time.monotonic())
+class Claim(NamedTuple):
+    """The checks that could prove a sender. They keep none of the message's body."""
+
+    checks: list[Callable[[Lookup], bool]]
+    resolver: Resolver
+
+    def holds(self, seconds: float) -> bool:
+        """It never raises, and waits for DNS no longer than `seconds`."""
+        end = time.monotonic() + min(seconds, SECONDS)
+        for check in self.checks:
+            now = time.monotonic()
+            deadline = end if check is self.checks[-1] else now + _SHARE_OF_TIME * (end - now)
+            with suppress(Exception):  # the libraries raise all kinds for odd signatures and records
+                if check(partial(self.resolver.lookup, deadline=deadline)):
+                    return True
+        return False
+
+
+def claim_of(origin: Origin, envelope_sender: str, client: str, name_servers: Sequence[Address]) -> Claim:
+    """SPF needs the `client`, which stored mail does not give."""
+    is_aligned = partial(_are_aligned, domain_of(origin.sole_author() or ""))
+    checks: list[Callable[[Lookup], bool]] = [each.verifies for each in signatures_in(*origin, is_aligned)]
+    if client and is_aligned(domain_of(envelope_sender)):
+        checks.append(partial(spf_check.passes, client, envelope_sender))
+    return Claim(checks, _resolver(tuple(name_servers)))
+
+
+@lru_cache(maxsize=1)  # so that its cache outlasts a new model, and any reload that keeps the name servers
+def _resolver(name_servers: tuple[Address, ...]) -> Resolver:
+    return Resolver(name_servers)
+
+
+def _are_aligned(one: str, other: str) -> bool:
+    organisation = _SUFFIXES.privatesuffix(one)
+    return organisation is not None and organisation == _SUFFIXES.privatesuffix(other)

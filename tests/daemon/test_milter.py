@@ -6,8 +6,13 @@ from contextlib import suppress
 
 import pytest
 
+from milter_nb.daemon import worker
+from milter_nb.daemon.session import Incoming
 from milter_nb.demo import sample
 from milter_nb.mail.extract import GTUBE, Reader
+from milter_nb.modelfile.live import LiveModels
+from milter_nb.policy.verdict import Envelope
+from milter_nb.scan import Scanner
 from tests.support.mail import hostile, message, newsletter, text_of
 from tests.support.processes import eventually, free_port, memory
 from tests.support.site import HAM, SPAM, Site
@@ -103,6 +108,13 @@ def test_locally_submitted_mail_is_tagged_and_never_refused(daemon):
     assert daemon.send(stamped, ["a@strict.example"]).refusal
 
 
+def test_fetched_mail_is_never_refused_but_a_test_message_over_loopback_is(daemon):
+    fetched = b"Delivered-To: a@isp.example\nReceived: from pop.isp.example by home with POP3 (fetchmail-6.4.37)\n"
+
+    assert daemon.send(fetched + SPAM, ["a@strict.example"], peer="::1").headers["X-Spam-Flag"] == "YES"
+    assert daemon.send(SPAM, ["a@strict.example"], peer="127.0.0.1").refusal
+
+
 @pytest.mark.parametrize("name", hostile(""))
 def test_an_extreme_message_is_scored_in_bounded_memory(daemon, name):
     make = hostile(text_of(SPAM) * 3 + text_of(sample.spam(1)))[name]
@@ -177,3 +189,16 @@ def test_a_second_daemon_does_not_take_the_socket(daemon):
     assert daemon.settings.milter.socket.host in daemon.log
     assert (daemon.dir / "sock").stat().st_mode & 0o777 == 0o660
     assert daemon.send(HAM).headers
+
+
+def test_a_message_that_cannot_be_judged_takes_none_of_its_batch_along(trained):
+    class Failing(Scanner):
+        def judge(self, readings):
+            assert all(reading.extract.subject != b"Poison" for reading in readings)
+            return super().judge(readings)
+
+    jobs = [worker._Job(Incoming(_pieces=[raw]), Envelope()) for raw in (SPAM, b"Subject: Poison\n\n", HAM)]
+
+    worker._scan(Failing(trained.settings, LiveModels(trained.state).current), jobs)
+
+    assert [job.pending.settle().outcome for job in jobs] == ["spam", "unscored", "ham"]

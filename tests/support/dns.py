@@ -27,18 +27,18 @@ def key_record():
     return _key()[1]
 
 
-def signed(raw, domain, **options):
-    return dkim.sign(raw, b"key", domain.encode(), _key()[0], linesep=b"\n", **options) + raw
+def signed(raw, domain, selector=b"key", **options):
+    return dkim.sign(raw, selector, domain.encode(), _key()[0], linesep=b"\n", **options) + raw
 
 
 class NameServer:
-    """Every domain has the key that `signed` uses. Names under silent.example are never answered."""
+    """Every domain has the key that `signed` uses. Names with the label "silent" are never answered."""
 
     def __init__(self):
         self.socket = socket.socket(socket.AF_INET, socket.SOCK_DGRAM)
         self.socket.bind(("127.0.0.1", 0))
         self.address = f"127.0.0.1:{self.socket.getsockname()[1]}"
-        self.texts, self.asked = {}, []
+        self.texts, self.asked, self.time_to_live = {}, [], 60
         threading.Thread(target=self._serve, daemon=True).start()
 
     def _serve(self):
@@ -48,10 +48,10 @@ class NameServer:
             self.asked.append(name)
             if text := key_record() if name.startswith("key._domainkey.") else self.texts.get(name):
                 strings = " ".join(f'"{text[start : start + 255]}"' for start in range(0, len(text), 255))
-                reply.answer.append(dns.rrset.from_text(name + ".", 60, "IN", "TXT", strings))
+                reply.answer.append(dns.rrset.from_text(name + ".", self.time_to_live, "IN", "TXT", strings))
             else:
                 reply.set_rcode(dns.rcode.NXDOMAIN)
-            if not name.endswith("silent.example"):
+            if "silent" not in name.split("."):
                 self.socket.sendto(reply.to_wire(), packet[1])
         self.socket.close()
 

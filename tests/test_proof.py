@@ -1,0 +1,120 @@
+"""The checks themselves, and what they may cost. What a proof is worth is in test_correspondents.py."""
+
+import base64
+import hashlib
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from dkim.canonicalization import Relaxed, Simple
+from hypothesis import given
+from hypothesis import strategies as st
+
+from milter_nb.config.values import name_server
+from milter_nb.mail import headers
+from milter_nb.mail.origin import Origin
+from milter_nb.proof import resolver, signatures
+from milter_nb.proof.prover import claim_of
+from tests.support.dns import NameServer, key_record, signed
+from tests.support.mail import attachment, message, multipart, part, spam_from, text_of
+from tests.support.processes import children, eventually, memory
+
+JO, CLIENT = spam_from("jo@client.example"), "192.0.2.77"
+
+
+@pytest.fixture
+def names(start):
+    return start(NameServer())
+
+
+def is_proven(names, raw, sender="", client="", seconds=3):
+    return claim_of(Origin(raw, headers.split(raw)), sender, client, [name_server(names.address)]).holds(seconds)
+
+
+@given(
+    st.lists(st.sampled_from([b"a", b" ", b"\t", b"\r\n", b"  ", b"\xff"]), max_size=30).map(b"".join),
+    st.booleans(),
+    st.integers(1, 9),
+    st.sampled_from([b"\n", b"\r\n"]),
+)
+def test_the_body_is_hashed_as_dkimpy_does_wherever_it_is_cut(body, relaxed, chunk, line_end):
+    expected = (Relaxed if relaxed else Simple).canonicalize_body(body + b"\r\n")
+    raw = (b"From: a\r\n\r\n" + body + b"\r\n").replace(b"\r\n", line_end)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(signatures, "_CHUNK_BYTES", chunk)
+        found = signatures._body_hash(raw, headers.split(raw).body, relaxed)
+
+    assert found == base64.b64encode(hashlib.sha256(expected).digest())
+
+
+@given(st.integers(0, 700), st.binary(max_size=4), st.integers(0, 9))
+def test_a_damaged_signature_never_raises(place, put_in, taken_out):
+    raw = signed(JO, "client.example")
+    raw = raw[:place] + put_in + raw[place + taken_out :]
+
+    assert len(claim_of(Origin(raw, headers.split(raw)), "", "", []).checks) <= 1
+
+
+@pytest.mark.parametrize(
+    ("options", "expected"),
+    [
+        ({}, True),
+        ({"canonicalize": (b"simple", b"simple")}, True),
+        ({"canonicalize": (b"relaxed", b"relaxed")}, True),
+        ({"signature_algorithm": b"rsa-sha1"}, False),
+        ({"length": True}, False),
+    ],
+)
+def test_only_a_sound_signature_is_proof(names, options, expected):
+    raw = signed(JO, "client.example", **options)
+
+    assert is_proven(names, raw) == is_proven(names, raw.replace(b"\n", b"\r\n")) == expected
+    assert not is_proven(names, raw.replace(b"Subject: Claim", b"Subject: Grab"))
+
+
+def test_a_changed_body_costs_no_lookup(names):
+    assert (is_proven(names, signed(JO, "client.example") + b"P.S.\n"), names.asked) == (False, [])
+
+
+def test_an_answer_is_kept_for_its_time_to_live(names):
+    raw, names.time_to_live = signed(JO, "client.example"), 1
+    assert (is_proven(names, raw), is_proven(names, raw), len(names.asked)) == (True, True, 1)
+
+    eventually(lambda: is_proven(names, raw) and len(names.asked) == 2)
+
+
+def test_the_cache_is_bounded_by_bytes(names, monkeypatch):
+    monkeypatch.setattr(resolver, "_CACHE_BYTES", 20 * len(key_record()))
+    small = resolver.Resolver([name_server(names.address)])
+    for number in [*range(20), 19, 0]:
+        small.lookup(f"key._domainkey.firm{number}.example", "TXT", time.monotonic() + 3)
+
+    assert len(names.asked) == 21
+
+
+def test_a_silent_key_leaves_spf_its_turn(names):
+    names.texts["client.example"] = "v=spf1 include:spf.host.example -all"
+    names.texts["spf.host.example"] = f"v=spf1 ip4:{CLIENT} -all"
+    raw = signed(JO, "client.example", selector=b"silent")
+
+    assert is_proven(names, raw, "b@client.example", CLIENT, seconds=1.5)
+    assert names.asked[0] == "silent._domainkey.client.example"
+
+
+def test_silent_dns_costs_no_process_no_memory_and_nobody_elses_proof(site, names):
+    site.configure(dns={"servers": [names.address]}, milter={"allowed_senders": ["silent.example", "client.example"]})
+    site.train_on_sample().serve()
+    (worker,) = site.workers()
+    body = multipart(part(text_of(JO)), attachment("a.bin", bytes(3 << 20)))
+    large = signed(message(body, "Claim your bonus now", "x@silent.example"), "silent.example")
+    crowd = [signed(spam_from("x@silent.example"), "silent.example")] * 70 + [large] * 30
+    with ThreadPoolExecutor(len(crowd)) as pool:
+        waiting = [pool.submit(site.send, raw) for raw in crowd]
+        eventually(lambda: len(names.asked) >= len(crowd))
+
+        assert site.send(signed(JO, "client.example")).headers["X-Milter-NB"].endswith("; allowed sender")
+        assert (children(site.daemon.pid), children(worker)) == ([worker], [])
+        assert {each.result().headers["X-Milter-NB"].partition("; ")[2] for each in waiting} == {
+            "unproven allowed sender"
+        }
+    assert memory(worker, "VmHWM") < 150  # the large messages alone come to 125 MB
