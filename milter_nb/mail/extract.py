@@ -8,10 +8,11 @@ from typing import NamedTuple
 from milter_nb.mail import headers, mime
 from milter_nb.mail.content import content_of
 from milter_nb.mail.headers import Head
-from milter_nb.mail.text import visible
+from milter_nb.mail.text import edges, visible
 
 #: A message is read this far. Postfix's own default limit is 10 MB.
 MAX_MESSAGE_BYTES = 64 << 20
+_SHORT_START_BYTES, _SHORT_END_BYTES = 6 << 10, 2 << 10
 # Real fields are shorter, and longer ones would drown the text.
 _SENDER_BYTES, _SUBJECT_BYTES, _HEADERS_BYTES = 300, 600, 800
 #: So much of the body is part of a message's identity, which is less than the trainer always fetches.
@@ -55,6 +56,10 @@ class Extract(NamedTuple):
         if domain not in links:
             return False
         return any(host == domain or host.endswith(b"." + domain) for host in _HOST.findall(b"\n" + links))
+
+    def shortened(self) -> "Extract":
+        """Without the middle of a long text."""
+        return self._replace(text=edges(self.text, _SHORT_START_BYTES, _SHORT_END_BYTES))
 
     def pack(self) -> bytes:
         texts = self.text, self.subject, self.sender, self.headers, self.links, self.parts

@@ -15,11 +15,12 @@ from numpy.typing import NDArray
 
 from milter_nb.mail.extract import Extract
 from milter_nb.mail.folding import fold
-from milter_nb.mail.text import first_bytes, last_bytes
+from milter_nb.mail.text import edges, first_bytes
 from milter_nb.mail.tokens import four_grams, scramble, tokenize
 
 # The bits of a key: 6 for the message, 4 for the family, and 22 for the slot.
 BATCH, _FAMILY_BITS, SLOT_BITS = 64, 4, 22
+_BATCH_BYTES = 1 << 18  # of text; a layout needs up to 100 times as much while it is made
 _HASH_TO_SLOT = np.uint32(32 - SLOT_BITS)
 
 # The families: the tokens of each of these fields of `Sources`, then pairs of tokens, then runs of four bytes.
@@ -127,7 +128,12 @@ def plain(extracts: Sequence[Extract]) -> Features:
 
 
 def batches(extracts: Sequence[Extract]) -> Iterator[Sequence[Extract]]:
-    return (extracts[start : start + BATCH] for start in range(0, len(extracts), BATCH))
+    start = size = 0
+    for end, extract in enumerate(extracts, 1):
+        size += len(extract.text)
+        if end - start == BATCH or size > _BATCH_BYTES or end == len(extracts):
+            yield extracts[start:end]
+            start, size = end, 0
 
 
 def joined(parts: list[Features]) -> Features:
@@ -143,19 +149,14 @@ def sources(extract: Extract) -> Sources:
     text = b"%s %s " % (subject, fold(extract.text))
     return Sources(
         text=text,
-        text_edges=_edges(text, _EDGE_BYTES),
+        text_edges=edges(text, _EDGE_BYTES, _EDGE_BYTES),
         header=b"%s %s" % (sender, fold(extract.headers)),
         subject=subject,
         links=fold(extract.links),
         parts=fold(extract.parts),
-        gram_text=_edges(text, _GRAM_BYTES),
+        gram_text=edges(text, _GRAM_BYTES, _GRAM_BYTES),
         sender=first_bytes(sender, _SENDER_BYTES),
     )
-
-
-def _edges(text: bytes, size: int) -> bytes:
-    """Its start and its end."""
-    return text if len(text) <= 2 * size else b"%s %s" % (first_bytes(text, size), last_bytes(text, size))
 
 
 def _join(texts: list[bytes], mark: bytes) -> tuple[bytes, list[int]]:

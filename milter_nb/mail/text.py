@@ -79,6 +79,11 @@ def last_bytes(text: bytes, limit: int) -> bytes:
     return text[-limit:].lstrip(_CONTINUATION_BYTES)
 
 
+def edges(text: bytes, start: int, end: int) -> bytes:
+    """So many bytes of its start and of its end."""
+    return text if len(text) <= start + end else b"%s %s" % (first_bytes(text, start), last_bytes(text, end))
+
+
 def beyond_ascii(text: bytes) -> str:
     """The other characters of UTF-8 text. They are mostly few, and so far quicker to search than the whole."""
     return text.translate(None, _ASCII).decode()

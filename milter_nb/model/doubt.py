@@ -5,7 +5,7 @@ other class are doubted, but only about as many as the folders seem to hold.
 A deliberate lesson is never doubted.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import compress
 from math import ceil
 from typing import NamedTuple
@@ -27,6 +27,7 @@ _TYPICAL = 0.9
 _MIN_LESSONS = 10  # of a class; fewer tell nothing
 # If the shares of misfiled ham and spam add up to this, the classes cannot be told apart, so nothing is doubted.
 _HOPELESS = 0.85
+_MAX_SAMPLE_BYTES = 120 << 20  # of features, which is enough for a full sample of ordinary mail
 
 
 class Reviewed(NamedTuple):
@@ -74,14 +75,25 @@ def review(lessons: Sequence[Lesson], load: Loader) -> Iterator[Reviewed]:
         )
 
     ordered = list(steps(in_order(lessons)))
-    stride = max(1, ceil(len(lessons) / plain_counts.MAX_LESSONS))
-    sample = _Panel([read(chosen) for chosen in ordered[::stride]])
+    stride, sampled = _even_sample(ordered, read)
+    sample = _Panel(sampled)
     for number, chosen in enumerate(ordered):
         if number % stride == 0:
             yield Reviewed(chosen, sample.steps[number // stride].features, sample.doubted[number // stride])
         else:
             step = read(chosen)
             yield Reviewed(chosen, step.features, sample.doubts_about(step))
+
+
+def _even_sample(ordered: list[Sequence[Lesson]], read: Callable[[Sequence[Lesson]], _Step]) -> tuple[int, list[_Step]]:
+    """A stride, and the steps at its multiples. Whenever they outgrow their memory, every other one is let go."""
+    stride = max(1, ceil(sum(map(len, ordered)) / plain_counts.MAX_LESSONS))
+    sample: list[_Step] = []
+    while (number := len(sample) * stride) < len(ordered):
+        sample.append(read(ordered[number]))
+        while len(sample) > 1 and sum(step.features.slots.nbytes for step in sample) > _MAX_SAMPLE_BYTES:
+            stride, sample = 2 * stride, sample[::2]
+    return stride, sample
 
 
 def doubted_among(lessons: Sequence[Lesson], load: Loader) -> list[Lesson]:

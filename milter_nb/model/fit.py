@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator, Sequence
 import numpy as np
 
 from milter_nb.mail.extract import Extract
-from milter_nb.mail.features import SLOT_BITS, Features, Layout
+from milter_nb.mail.features import SLOT_BITS, Features, Layout, batches
 from milter_nb.model import doubt, gaussian, scale
 from milter_nb.model.bayes import Counts, Floats, Indexes, evidence
 from milter_nb.model.compiled import Model, featurize, prior_ratios
@@ -147,7 +147,7 @@ def fit_all(
 
 
 def _passage_log_odds(fit: Fit, extracts: Sequence[Extract]) -> list[float]:
-    found = fit.model().passages(extracts, [Layout(extracts)], np.ones(len(extracts), bool))
+    found = fit.model().passages(extracts, list(map(Layout, batches(extracts))), np.ones(len(extracts), bool))
     return [passage.log_odds for passage in found.values()]
 
 

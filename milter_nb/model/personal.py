@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from milter_nb.mail import features
 from milter_nb.mail.features import Features
-from milter_nb.model.bayes import Counts, Floats, distinct, evidence
+from milter_nb.model.bayes import Counts, Floats, evidence
 from milter_nb.model.fit import need, rounded_down
 from milter_nb.model.lesson import HeldOut
 from milter_nb.model.order import Loader, in_order, steps
@@ -75,15 +75,14 @@ class PersonalFitter:
         for side, count in ((False, len(ham)), (True, len(spam))):
             in_class = [lesson for lesson, _ in self.contrast if lesson.spam == side]
             lessons += [lesson for lesson in in_class if lesson.identity not in identities][count:]
-        counts, touched = self.counts, [np.zeros(0, np.intp)]
+        counts = self.counts
         for step in steps(in_order(lessons)):
             found = features.rich(self.load(step))
             labels = np.array([lesson.spam for lesson in step], np.intp)
             scores = evidence(found, counts.log_ratios(found.slots))[0] + [site[x.identity] for x in step]
             weights = rounded_down(need(np.where(labels, scores, -scores), labels))
             counts.add(found, labels, weights)
-            touched.append(found.slots[np.repeat(weights > 0, found.lengths)])
-        slots = distinct(np.concatenate(touched))
+        slots = counts.seen.nonzero()[0]
         ratios = counts.log_ratios(slots)[0]
         use = np.abs(ratios) * counts.at(slots).sum(0)
         kept = np.sort(np.argsort(-use, kind="stable")[:MAX_FEATURES])

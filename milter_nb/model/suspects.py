@@ -85,7 +85,7 @@ def _even_sample(lessons: list[Lesson]) -> list[Lesson]:
 
 def _is_contradicted(source: list[Lesson], witnesses: list[Lesson], load: Loader) -> bool:
     lessons = witnesses + source
-    found = features.rich(load(lessons))
+    found = features.rich([extract.shortened() for extract in load(lessons)])
     is_spam = np.array([lesson.spam for lesson in lessons], bool)
     is_witness = np.arange(len(lessons)) < len(witnesses)
     counts = PlainCounts()

@@ -15,6 +15,9 @@ class _Codecs(threading.local):
 
 
 _codecs = _Codecs()
+#: So much of the start of compressed data tells its size (RFC 8878 section 3.1.1).
+HEADER_BYTES = 18
+_DAMAGED = "the store is damaged; run `milter-nb restore BACKUP`"
 
 
 def compress(data: bytes) -> bytes:
@@ -25,7 +28,14 @@ def decompress(data: bytes | None) -> bytes:
     try:
         return _codecs.decompressor.decompress(data or b"")
     except (zstandard.ZstdError, MemoryError):
-        raise DamagedStoreError("the store is damaged; run `milter-nb restore BACKUP`") from None
+        raise DamagedStoreError(_DAMAGED) from None
+
+
+def unpacked_size(data: bytes) -> int:
+    try:
+        return zstandard.frame_content_size(data)
+    except zstandard.ZstdError:
+        raise DamagedStoreError(_DAMAGED) from None
 
 
 def pack_extract(extract: Extract) -> bytes:

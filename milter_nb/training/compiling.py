@@ -14,6 +14,7 @@ from itertools import groupby
 import numpy as np
 
 from milter_nb.config.settings import Settings
+from milter_nb.mail.features import BATCH, SLOT_BITS
 from milter_nb.model import scale
 from milter_nb.model.bayes import Indexes
 from milter_nb.model.compiled import featurize
@@ -103,12 +104,12 @@ class Compiler:
 
     def _patch(self, database: Database, fit: Fit, pending: list[bytes]) -> None:
         store = Lessons(database)
-        slots, taught, drift = [np.zeros(0, np.intp)], [], max(1, len(pending))
+        is_changed, taught, drift = np.zeros(1 << SLOT_BITS, bool), [], max(1, len(pending))
         earlier = store.taught(pending)
-        if earlier:
-            found = featurize(self.recipe, store.extracts(earlier))
-            fit.take_back(earlier, found)
-            slots.append(found.slots)
+        for start in range(0, len(earlier), BATCH):
+            found = featurize(self.recipe, store.extracts(earlier[start : start + BATCH]))
+            fit.take_back(earlier[start : start + BATCH], found)
+            is_changed[found.slots] = True
         was_doubted = {(lesson.identity, lesson.spam) for lesson in earlier if lesson.doubted}
         lessons = in_order(store.find(pending))
         # The defended are taught in a step of their own, so that they answer what has just been learned.
@@ -119,11 +120,11 @@ class Compiler:
                 results = fit.teach(step, found, doubted)
                 drift += _CONTRADICTION_DRIFT * sum(map(partial(_is_contradicted, fit), step, results))
                 taught += results
-                slots.append(found.slots)
+                is_changed[found.slots] = True
         fit.facts = fit.facts._replace(drift=fit.facts.drift + drift)
         with database.transaction():
             store.record(taught)
-            self._save(database, fit, np.concatenate(slots))
+            self._save(database, fit, is_changed.nonzero()[0])
 
     def _recompile(self, database: Database) -> None:
         store, votes = Lessons(database), Votes(database)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from milter_nb.sources.local import Unread
+from milter_nb.store import long_texts
 from milter_nb.store.database import Database
 from milter_nb.store.lessons import Labelling, Lessons, NewLesson, State
 from milter_nb.store.votes import Vote, Votes
@@ -79,6 +80,7 @@ def record(database: Database, ballots: Sequence[Ballot], settle_time: float) ->
         _count(tally, vote, was, now)
         corrections += tally.relabelled > relabelled or (not earlier and vote.act in labels.OVERTURNING)
     Lessons(database).add([_new_lesson(ballot, after[identity], settle_time) for identity, ballot in new.items()])
+    long_texts.make_room(database, [ballot.message.packed for ballot in new.values()])
     changed = [vote for identity, own in after.items() for vote in own if vote not in before.get(identity, ())]
     votes.save(changed)
     correspondents.note_votes_on(database, (vote.sender for vote in changed if vote.spam or vote.identity in before))

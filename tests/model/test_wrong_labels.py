@@ -1,6 +1,7 @@
 """Made-up mail whose classes overlap, with some of its labels wrong."""
 
 from functools import cache
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -70,11 +71,12 @@ def test_deliberate_lessons_are_never_doubted():
     assert doubt.doubted_among(lessons_of(0.1, deliberate=True), load) == []
 
 
-def test_a_sample_checks_a_store_that_is_too_large_to_check_itself(monkeypatch):
+@pytest.mark.parametrize("limit", [(plain_counts, "MAX_LESSONS", 700), (doubt, "_MAX_SAMPLE_BYTES", 2 << 20)])
+def test_a_sample_checks_a_store_that_is_too_large_to_check_itself(monkeypatch, limit):
     truth = {identity: spam for identity, spam, _ in mail(1, 2000)}
     lessons = lessons_of(0.2)
     wrong = {lesson for lesson in lessons if lesson.spam != truth[lesson.identity]}
-    monkeypatch.setattr(plain_counts, "MAX_LESSONS", 700)
+    monkeypatch.setattr(*limit)
 
     assert len(wrong.intersection(doubt.doubted_among(lessons, load))) > 0.7 * len(wrong)
 
@@ -114,3 +116,16 @@ def test_ever_more_spam_beside_little_ham_stops_raising_the_tag_point():
         return scale.place(Recipe(), np.where(is_spam, 20.0, -5.0), is_spam, np.zeros_like(is_spam)).tag_point
 
     assert tag_point(25) < tag_point(500) == tag_point(50_000)
+
+
+@given(st.lists(st.integers(1, 50), max_size=60), st.integers(50, 500))
+def test_the_sample_is_even_and_stays_within_its_memory(sizes, room):
+    def read(step):
+        return SimpleNamespace(number=step[0], features=SimpleNamespace(slots=np.zeros(sizes[step[0]], np.int8)))
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(doubt, "_MAX_SAMPLE_BYTES", room)
+        stride, sample = doubt._even_sample([[number] for number in range(len(sizes))], read)
+
+    assert [step.number for step in sample] == list(range(0, len(sizes), stride))
+    assert sum(sizes[::stride]) <= room
