@@ -48,12 +48,12 @@ def _shorten_oldest(database: Database, sizes: dict[bytes, int]) -> int:
             chosen.append(identity)
             used -= size
     for start in range(0, len(chosen), _AT_ONCE):
-        rows = database.among(
-            "SELECT identity, data FROM extracts WHERE identity IN ({})", chosen[start : start + _AT_ONCE]
-        )
-        database.put(
-            "extracts",
-            [(identity, packing.pack_extract(packing.unpack_extract(data).shortened())) for identity, data in rows],
-        )
+        sql = "DELETE FROM extracts WHERE identity IN ({}) RETURNING identity, data"
+        rows = database.among(sql, chosen[start : start + _AT_ONCE])  # updated in place, they would keep their pages
+        database.put("extracts", [(identity, _shortened(data)) for identity, data in rows])
     database.set_note("recompile", "lessons were shortened")  # or taking one back would leave some of its counts
     return used
+
+
+def _shortened(data: bytes) -> bytes:
+    return packing.pack_extract(packing.unpack_extract(data).shortened())
