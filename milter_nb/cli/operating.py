@@ -84,10 +84,13 @@ def restore(options: Namespace, settings: Settings) -> None:
 
 
 def release(options: Namespace, settings: Settings) -> None:
-    from milter_nb.release import deliver, held_message
+    from milter_nb.release import hold
     from milter_nb.training.local import learn_ham
 
-    held = held_message(options.queue_id)
-    deliver(settings, options.queue_id, held)
-    print(f"released {options.queue_id} to {printable(', '.join(held.recipients))}", flush=True)
-    learn_ham(settings, held.raw, "the hold queue")  # after delivering, which must not depend on the store
+    released = hold.release(options.queue_id, settings.milter.subject_tag)
+    print(f"released {options.queue_id} to {printable(', '.join(released.recipients))}", flush=True)
+    try:
+        hold.start_queue_run()
+    except hold.PostfixError:
+        output.warn("Postfix does not answer, so the message waits in its queue; check `postfix status`")
+    learn_ham(settings, released.raw, "the hold queue")  # after delivering, which must not depend on the store

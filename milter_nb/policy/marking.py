@@ -86,13 +86,12 @@ def past_verdict(header_block: bytes) -> PastVerdict | None:
     return PastVerdict(status[1] == "Yes", float(status[2]), found.get(CATEGORY.lower()))
 
 
-def as_released(raw: bytes, ticket: str, subject_tag: str | None) -> bytes:
-    """A held message without our verdict, and with a ticket in its place."""
-    body = headers.split(raw).body
-    block = re.sub(rf"(?im)^(?:{'|'.join(OUR_HEADERS)}):.*\n(?:[ \t].*\n)*".encode(), b"", raw[:body])
+def as_released(header_block: bytes, subject_tag: str | None) -> bytes:
+    """The header of a held message, with word of its release in place of our verdict."""
+    block = re.sub(rf"(?im)^(?:{'|'.join(OUR_HEADERS)}):.*\n(?:[ \t].*\n)*".encode(), b"", header_block)
     if subject_tag:
-        block = re.sub(rb"(?im)^(Subject: ?)%s ?" % re.escape(subject_tag.encode()), rb"\1", block, count=1)
-    return f"{MARK}: {Reason.RELEASED.value} {ticket}\n".encode() + block + raw[body:]
+        block = re.sub(rb"(?m)^((?i:Subject): ?)%s ?" % re.escape(subject_tag.encode()), rb"\1", block, count=1)
+    return block + f"{MARK}: {_UNSCORED} ({Reason.RELEASED.value})\n".encode()
 
 
 def ticket_in(mark: bytes) -> str | None:

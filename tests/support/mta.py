@@ -1,4 +1,4 @@
-"""Postfix and Sendmail. Neither can relay anywhere, or asks DNS."""
+"""Postfix and Sendmail. Neither asks DNS, or relays anywhere but to a test's own Sink."""
 
 import email
 import os
@@ -55,6 +55,9 @@ anvil unix - - n - 1 anvil
 error unix - - n - - error
 retry unix - - n - - error
 virtual unix - n n - - virtual
+smtp unix - - n - - smtp
+scache unix - - n - 1 scache
+showq unix n - n - - showq
 postlog unix-dgram n - n - 1 postlogd
 """
 SENDMAIL_MC = """include(`{cf}m4/cf.m4')
@@ -100,11 +103,17 @@ class Mta(Scratch):
     def smtp(self):
         return smtplib.SMTP("127.0.0.1", self.port, "client.example.test", timeout=30)
 
-    def submit(self, raw, xclient=""):
+    def submit(self, raw, xclient="", sender="<eve@example.test>", recipients=("<ada@example.test>",)):
+        """The addresses are sent as they are, and may have options after them."""
         with self.smtp() as smtp:
             if xclient:
                 assert smtp.docmd("XCLIENT", xclient)[0] == 220
-            smtp.sendmail("eve@example.test", "ada@example.test", raw.replace(b"\r\n", b"\n").replace(b"\n", b"\r\n"))
+            smtp.ehlo()
+            for command in (f"MAIL FROM:{sender}", *(f"RCPT TO:{recipient}" for recipient in recipients)):
+                assert smtp.docmd(command)[0] == 250
+            code, text = smtp.data(raw.replace(b"\r\n", b"\n").replace(b"\n", b"\r\n"))
+            if code != 250:
+                raise smtplib.SMTPDataError(code, text)
 
     def collect(self):
         """The next delivered message, as bytes."""
@@ -136,15 +145,38 @@ class Postfix(Mta):
             (self.etc / name).write_text(text.format(chroot="y" if chroot else "n", snippet=snippet + extra, **fields))
             os.utime(self.etc / name, (time.time() - 60,) * 2)  # Postfix waits for a fresh file to age
 
-    def start(self, milter, chroot=False):
-        self.configure(milter, chroot)
+    def start(self, milter, chroot=False, extra=""):
+        self.configure(milter, chroot, extra)
         subprocess.run([self.postfix, "-c", self.etc, "check"], check=True, capture_output=True)
         self.spawn(program("master", "/usr/lib/postfix/sbin"), "-c", self.etc, "-d", "-e", 900)
         eventually(lambda: listens(self.port))
         return self
 
     def held(self):
-        return [path for path in (self.queue / "hold").rglob("*") if path.is_file()]
+        return self.queued("hold")
+
+    def queued(self, *queues):
+        names = queues or ("maildrop", "incoming", "active", "deferred", "hold")
+        return [path for name in names for path in (self.queue / name).rglob("*") if path.is_file()]
+
+    def run(self, name, *argv):
+        return subprocess.run([program(name), "-c", self.etc, *argv], check=True, capture_output=True).stdout
+
+
+class Sink(Scratch):
+    """An SMTP server that keeps each message in a file, under headers that give its envelope."""
+
+    def __init__(self):
+        need_root("smtp-sink")
+        super().__init__()
+        self.port, self.inbox = free_port(), self.dir / "mail"
+        self.inbox.mkdir()
+        shutil.chown(self.inbox, "nobody")
+
+    def start(self):
+        self.spawn(program("smtp-sink"), "-u", "nobody", "-d", f"{self.inbox}/", f"127.0.0.1:{self.port}", 10)
+        eventually(lambda: listens(self.port))
+        return self
 
 
 class Sendmail(Mta):

@@ -104,28 +104,6 @@ def test_awaited_mail_is_proven_and_spared(site, start, kind):
     assert rule(b"In-Reply-To: <quote@example.org>\n" + raw) == (None, "reply to our mail")
 
 
-def test_a_held_message_is_released_as_good_mail_and_learned(site, start, monkeypatch):
-    lists = {"subject_tag": "[SPAM]", "blocked_senders": ["example.test"]}
-    site.configure(thresholds={"quarantine": 6}, milter=lists)
-    mta = connect(site.train_on_sample(), start, "postfix on tcp")
-    monkeypatch.setenv("MAIL_CONFIG", str(mta.etc))
-    mta.submit(SPAM + b".\nThe end\n")
-    (file,) = eventually(mta.held)
-
-    assert site.run("release", f"{file.name}!") == f"released {file.name} to ada@example.test\n"
-
-    delivered = email.message_from_bytes(mta.collect())
-    assert (delivered["X-Spam-Flag"], delivered.get_all("X-Milter-NB")) == (None, ["not scored (released)"])
-    assert (delivered["Subject"], delivered["Return-Path"]) == (
-        email.message_from_bytes(SPAM)["Subject"],
-        "<eve@example.test>",
-    )
-    assert (mta.held(), site.label(delivered.as_bytes())) == ([], "ham")
-    assert "check the queue id" in site.attempt("release", file.name).err
-    forged = b"X-Milter-NB: released 0123\n" + SPAM
-    assert site.send(forged, ["a@example.test"], "eve@example.test", peer="127.0.0.1", port=0).quarantined
-
-
 def test_the_documented_step_releases_a_message_from_sendmail(site, start):
     site.configure(thresholds={"quarantine": 6})
     mta = connect(site.train_on_sample(), start, "sendmail on tcp")

@@ -1,0 +1,1 @@
+"""Deliver a message from Postfix's hold queue as good mail."""
