@@ -6,6 +6,7 @@ import io
 import json
 import lzma
 import os
+import re
 from unittest import mock
 
 import pytest
@@ -42,6 +43,25 @@ def dbox(*messages):
     return b"2 M1e C65000000\n" + b"".join(b"\1\2N          %016X\n%s\n\1\3\nG00\n\n" % (len(m), m) for m in messages)
 
 
+NO_WHOLE_MAIL = {
+    "empty": (b"", "empty"),
+    "blank": (b" \r\n\t\n", "empty"),
+    "long and blank": (b"\n" * 200_000, "empty"),
+    "a byte order mark": (b"\xef\xbb\xbf\n", "empty"),
+    "a separator": (mbox(b""), "empty"),
+    "empty sdbox": (dbox(b""), "empty"),
+    "cut emlx": (emlx(SPAM)[:100], "cut off"),
+    "cut sdbox": (dbox(SPAM)[:100], "cut off"),
+    **{f"empty {name}": (compress(b""), "empty") for name, compress in COMPRESSORS.items()},
+    **{f"blank {name}": (compress(b"\n\n"), "empty") for name, compress in COMPRESSORS.items()},
+    **{f"cut {name}": (compress(mbox(SPAM, HAM))[:-30], "cut off") for name, compress in COMPRESSORS.items()},
+}
+
+
+def messages_in(data):
+    return list(formats.messages(io.BufferedReader(io.BytesIO(data)), may_be_mbox=True, may_be_bare_text=False))
+
+
 def saved(root, files):
     for name, data in files.items():
         (root / name).parent.mkdir(parents=True, exist_ok=True)
@@ -60,6 +80,72 @@ def test_compressed_mail_is_read(trained, tmp_path, compress):
 
     assert scores(trained, tmp_path / "box", tmp_path / "md", tmp_path / "db") == trained.scores([SPAM, HAM] * 2)
     assert "damaged" in trained.attempt("classify", tmp_path / "cut").err
+
+
+@pytest.mark.parametrize("compress", COMPRESSORS.values(), ids=COMPRESSORS)
+def test_a_compressed_file_is_an_error_wherever_it_is_cut_off(compress):
+    first = compress(mbox(SPAM))
+    whole = first + compress(mbox(HAM))
+
+    for length in {*range(6, len(whole))} - {len(first)}:
+        with pytest.raises(formats.UnreadableMailError, match="damaged"):
+            messages_in(whole[:length])
+
+
+@pytest.mark.parametrize("compress", COMPRESSORS.values(), ids=COMPRESSORS)
+def test_every_frame_is_read_or_its_damage_is_reported(compress):
+    large = SPAM + b"filler\n" * 400_000
+    first, second = compress(mbox(large)), compress(mbox(HAM))
+
+    for between in (b"", compress(b""), bytes(4), bytes(4096)):
+        assert messages_in(first + between + second + between) == messages_in(mbox(large, HAM))
+    with pytest.raises(formats.UnreadableMailError, match="damaged"):
+        messages_in(first + b"??" + second[2:])
+
+
+def test_zstds_skippable_frames_are_skipped():
+    skippable = b"\x50\x2a\x4d\x18\4\0\0\0size"
+    frames = [skippable + zstandard.compress(mbox(raw)) for raw in (SPAM, HAM)]
+
+    assert messages_in(b"".join(frames)) == messages_in(mbox(SPAM, HAM))
+
+
+@pytest.mark.parametrize(("data", "cause"), NO_WHOLE_MAIL.values(), ids=NO_WHOLE_MAIL)
+def test_a_named_file_that_is_empty_or_cut_off_is_a_failure(trained, site, tmp_path, data, cause):
+    saved(tmp_path, {"bad": data, "good": HAM})
+    bad, good = tmp_path / "bad", tmp_path / "good"
+
+    classified, explained = trained.attempt("classify", bad, good), trained.attempt("explain", bad)
+    learned = site.attempt("learn", "--ham", bad, good)
+    evaluated = site.attempt("evaluate", "--spam", bad, "--ham", good)
+
+    for result in (classified, explained, learned, evaluated):
+        assert result.status == 1
+        assert re.search(f"{bad}: .*{cause}", result.err)
+    assert [line.split()[-1] for line in classified.out.splitlines()] == [str(good)]
+    assert explained.out == ""
+    assert site.lessons == {"spam": 0, "ham": 1}
+
+
+@pytest.mark.parametrize("text", ["", " \n"])
+def test_empty_standard_input_is_a_failure(trained, text):
+    done = trained.execute("classify", "-", input=text)
+    assert (done.returncode, done.stdout, "-: empty" in done.stderr) == (1, "", True)
+
+
+def test_in_a_folder_an_empty_file_is_skipped_and_a_cut_off_one_is_a_failure(trained, tmp_path):
+    saved(tmp_path, {"blank": b"\n\n", "empty": b"", "empty.gz": gzip.compress(b""), "mail": SPAM})
+    status, out, err = trained.attempt("classify", tmp_path)
+    assert (status, out.count("\n"), err.count(": empty\n")) == (0, 1, 3)
+
+    saved(tmp_path, {"cut": zstandard.compress(HAM)[:-1]})
+    status, out, err = trained.attempt("classify", tmp_path)
+    assert (status, out.count("\n"), "cut off" in err) == (1, 1, True)
+
+
+@pytest.mark.parametrize("data", [b"x", b"\nonly a body", b"Subject: only a header", b"From 10:00 to 11:00 we meet\n"])
+def test_any_other_named_text_is_one_message(trained, tmp_path, data):
+    assert len(scores(trained, saved(tmp_path, {"text": data}) / "text")) == 1
 
 
 def test_apples_and_dovecots_forms_are_the_same_lessons_as_plain_files(site, tmp_path):
@@ -118,8 +204,6 @@ def test_an_mbox_on_standard_input_is_several_messages(trained):
 def test_an_mbox_splits_the_same_wherever_its_chunks_end(sizes, chunk):
     messages = [b"Subject: %d\n\n%s\n" % (size, b"x" * size) for size in sizes]
     with mock.patch.object(formats, "_CHUNK_BYTES", chunk):
-        found = list(
-            formats.messages(io.BufferedReader(io.BytesIO(mbox(*messages))), may_be_mbox=True, may_be_bare_text=False)
-        )
+        found = messages_in(mbox(*messages))
 
     assert [each.raw.partition(b"\n")[2].rstrip() for each in found] == [raw.rstrip() for raw in messages]

@@ -4,7 +4,6 @@ import io
 import re
 from codecs import BOM_UTF8, BOM_UTF16_BE, BOM_UTF16_LE
 from collections.abc import Iterator
-from importlib import import_module
 from itertools import chain
 from typing import IO, NamedTuple
 
@@ -15,8 +14,14 @@ MDBOX = "Dovecot's mdbox, which mixes all folders; use `milter-nb train`, or exp
 _CHUNK_BYTES = 1 << 20
 _SEPARATOR_BYTES = 2000  # more than a separator and the field name under it
 
-# By the bytes that a file starts with: the module whose open() decompresses it, or why it cannot be read.
-_COMPRESSED = {b"\x1f\x8b": "gzip", b"BZh": "bz2", b"\xfd7zXZ": "lzma", b"\x28\xb5\x2f\xfd": "zstandard"}
+# By the bytes that a file starts with: how it is compressed, or why it cannot be read.
+_COMPRESSED = {
+    b"\x1f\x8b": "gzip",
+    b"BZh": "bzip2",
+    b"\xfd7zXZ": "xz",
+    b"\x28\xb5\x2f\xfd": "zstd",
+    b"\x50\x2a\x4d\x18": "zstd",  # a skippable frame, with which pzstd starts
+}
 _UNSUPPORTED = {
     b"Dovecot-LZ4": "compressed with Dovecot's LZ4; use `milter-nb train`",
     b"CRYPTED\x03\x07": "encrypted by Dovecot; use `milter-nb train`",
@@ -37,6 +42,8 @@ _MAIL_FIELD = re.compile(
 # Writers do not always quote a body line that starts with "From ", so a separator must look
 # like one (RFC 4155), and have a header field under it.
 _SEPARATOR = re.compile(rb"\nFrom (?:[^\n]{0,300}\d:\d\d[^\n]{0,60}|\S{0,300}\s?)\n(?=>?From |[!-9;-~]+[ \t]*:)")
+# White space, perhaps under a separator as mail programs write it.
+_NO_MESSAGE = re.compile(rb"\s*+(?:From \S++ ++\w{3} \w{3} [ \d]\d \d\d:\d\d.*+\s*+)?")
 _QUOTED_FROM = re.compile(rb"\n>(>*From )")
 _BLANK_LINE = re.compile(rb"\n\r?\n")
 _STATUS_FIELD = re.compile(rb"\n(X-Mozilla-Status2?|X-Status|X-IMAP): *(\w*)")
@@ -74,30 +81,34 @@ def messages(stream: io.BufferedReader, *, may_be_mbox: bool, may_be_bare_text: 
     if not opening.startswith(_COMPRESSED_STARTS):
         yield from _uncompressed(stream, may_be_mbox, may_be_bare_text)
         return
-    module = next(name for start, name in _COMPRESSED.items() if opening.startswith(start))
+    from milter_nb.sources import compression  # its libraries take 3 ms to load, and most mail needs none
+
+    method = next(name for start, name in _COMPRESSED.items() if opening.startswith(start))
     try:
-        with import_module(module).open(stream, "rb") as decompressed:
-            yield from _uncompressed(io.BufferedReader(decompressed), may_be_mbox, may_be_bare_text=False)
+        with compression.decompressed(stream, method) as decompressed:
+            yield from _uncompressed(decompressed, may_be_mbox, may_be_bare_text=False)
     except NotMailError:
         raise
+    except EOFError:
+        raise UnreadableMailError(f"damaged {method} data, which is cut off; get a whole copy of the file") from None
     except Exception:  # each library has errors of its own
-        raise UnreadableMailError(f"damaged {module} data; get a good copy of the file") from None
+        raise UnreadableMailError(f"damaged {method} data; get a good copy of the file") from None
 
 
 def _uncompressed(stream: IO[bytes], may_be_mbox: bool, may_be_bare_text: bool) -> Iterator[Stored]:
     data = stream.read(OPENING_BYTES)
     has_more, data = len(data) == OPENING_BYTES, data.removeprefix(BOM_UTF8)
-    if may_be_mbox and data[:20].lstrip().startswith(b"From "):
+    if may_be_mbox and data[:20].lstrip().startswith(b"From ") and not _NO_MESSAGE.fullmatch(data):
         yield from _mbox(data.lstrip(), stream)
         return
     if has_more:
         data += stream.read(MAX_MESSAGE_BYTES - OPENING_BYTES)
     if found := _EMLX.match(data):
-        end = found.end() + int(found[1])
+        end = _declared_end(data, found.end() + int(found[1]))
         flags = _EMLX_FLAGS.search(data, end)
         yield Stored(data[found.end() : end], deleted=bool(flags and int(flags[1]) & _EMLX_DELETED))
     elif found := _DBOX.match(data):
-        end = found.end() + int(found[1], 16)
+        end = _declared_end(data, found.end() + int(found[1], 16))
         if data.find(b"\n\x01\x02N", end) >= 0:
             raise UnreadableMailError(MDBOX)
         yield from messages(
@@ -108,7 +119,16 @@ def _uncompressed(stream: IO[bytes], may_be_mbox: bool, may_be_bare_text: bool) 
         yield Stored(data)
 
 
+def _declared_end(data: bytes, end: int) -> int:
+    """Of a file that states its message's length. `data` stops short by itself only at MAX_MESSAGE_BYTES."""
+    if len(data) < min(end, MAX_MESSAGE_BYTES):
+        raise UnreadableMailError("cut off before the length that it states; get a whole copy of the file")
+    return end
+
+
 def _check_is_mail(data: bytes, may_be_bare_text: bool) -> None:
+    if _NO_MESSAGE.fullmatch(data):
+        raise NotMailError("empty")
     if data.startswith(_UNSUPPORTED_STARTS):
         raise UnreadableMailError(next(why for start, why in _UNSUPPORTED.items() if data.startswith(start)))
     if data[257:262] == b"ustar":
@@ -116,7 +136,7 @@ def _check_is_mail(data: bytes, may_be_bare_text: bool) -> None:
     if _OTHER_FILE.match(data) or b"\0" in data[:200].partition(b":")[0]:
         raise NotMailError("not mail")
     if not may_be_bare_text and not _MAIL_FIELD.search(data) and not data.startswith((b"\n", b"\r\n")):
-        raise NotMailError("not mail" if data else "empty")
+        raise NotMailError("not mail")
 
 
 def _mbox(opening: bytes, stream: IO[bytes]) -> Iterator[Stored]:

@@ -95,8 +95,13 @@ def read(source: Source, *, named_even_if_deleted: bool = False) -> Iterator[Mes
                     yield Unread(place, _DELETED)
                 else:
                     yield Message(place, stored.raw)
+    except UnreadableMailError as error:
+        yield Unread(path, str(error), is_failure=True)
     except NotMailError as error:
-        yield Unread(path, str(error), is_failure=source.named or isinstance(error, UnreadableMailError))
+        if source.named:
+            yield Unread(path, f"{error}; give a message or an mbox", is_failure=True)
+        else:
+            yield Unread(path, str(error))
     except IsADirectoryError:
         yield Unread(path, "a subfolder")
     except FileNotFoundError:  # a mail program has just moved it
