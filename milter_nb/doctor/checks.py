@@ -8,7 +8,7 @@ from functools import partial
 from milter_nb import status
 from milter_nb.config.settings import Settings
 from milter_nb.daemon.client import Client
-from milter_nb.doctor import filing, permissions, postfix
+from milter_nb.doctor import filing, permissions, postfix, sieve
 from milter_nb.doctor.finding import Finding
 from milter_nb.errors import MilterNBError
 from milter_nb.mail.extract import GTUBE
@@ -26,6 +26,7 @@ def examine(settings: Settings) -> Iterator[Finding]:
     yield from permissions.check(settings)
     yield from _daemon(settings, state)
     yield from postfix.check(settings.milter.socket)
+    yield from sieve.check()
     mailboxes, failures = all_mailboxes(settings)
     yield from (Finding("FAIL", "imap", failure) for failure in failures)
     with ThreadPoolExecutor(min(8, settings.imap.connections)) as pool:

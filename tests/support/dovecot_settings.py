@@ -62,9 +62,6 @@ base_dir = $dir/home/run
 log_path = /dev/stderr
 ssl = no
 stats_writer_socket_path =
-protocol lda {
-  mail_plugins = notify
-}
 namespace inbox {
   inbox = yes
   separator = .
@@ -72,6 +69,14 @@ namespace inbox {
   mailbox Rubbish {
     special_use = \Junk
   }
+}
+""",
+    "lmtp": """
+protocols = lmtp
+state_dir = $dir/state
+first_valid_uid = 1
+service anvil {
+  chroot =
 }
 """,
 }
@@ -99,6 +104,33 @@ userdb {
     "acl": "plugin {\n  acl = vfile\n}\n",
     "acl_user": "plugin {\n  acl_user = %u\n}\n",
     "delivery": "mail_location = maildir:$dir/home/mail\nplugin {\n  sieve_before = $dir/home/earlier.sieve\n}\n",
+    "lmtp": """
+passdb {
+  driver = static
+}
+userdb {
+  driver = static
+  args = uid=$uid gid=$gid home=$dir/home allow_all_users=yes
+}
+""",
+    "crypt": "plugin {\n  mail_crypt_global_public_key = <$dir/public.pem\n  mail_crypt_save_version = 2\n}\n",
+    "special-use": "plugin {\n  sieve_extensions = +special-use\n}\n",
+    "editheader": "plugin {\n  sieve_global_extensions = +editheader\n}\n",
+    "no sieve": "plugin {\n  sieve_enabled = no\n}\n",
+    # What the script of release 0.2.0 wrote.
+    "released": """
+lda_mailbox_autosubscribe = yes
+plugin {
+  sieve_before2 = $dir/milter-nb-junk.sieve
+  sieve_global_extensions =  +special-use
+}
+protocol lda {
+  mail_plugins = $$mail_plugins sieve
+}
+protocol lmtp {
+  mail_plugins = $$mail_plugins sieve
+}
+""",
 }
 
 VERSION_2_4 = {
@@ -150,6 +182,40 @@ sieve_script earlier {
   type = before
   path = $dir/home/earlier.sieve
 }
+sieve_script personal {
+  path = $dir/home/sieve
+  active_path = $dir/home/.dovecot.sieve
+}
+""",
+    "lmtp": """
+passdb static {
+}
+userdb static {
+  allow_all_users = yes
+  fields {
+    uid = $uid
+    gid = $gid
+    home = $dir/home
+  }
+}
+""",
+    "crypt": "crypt_global_public_key_file = $dir/public.pem\n",
+    "special-use": "sieve_extensions {\n  special-use = yes\n}\n",
+    "editheader": "sieve_global_extensions {\n  editheader = yes\n}\n",
+    "no sieve": "sieve_enabled = no\n",
+    "released": """
+lda_mailbox_autosubscribe = yes
+sieve_script milter-nb {
+  type = before
+  path = $dir/milter-nb-junk.sieve
+}
+sieve_global_extensions/special-use = yes
+protocol lda {
+  mail_plugins/sieve = yes
+}
+protocol lmtp {
+  mail_plugins/sieve = yes
+}
 """,
 }
 
@@ -160,6 +226,11 @@ def is_2_3():
 
 
 def text(topics, **values):
+    """A whole dovecot.conf."""
+    return part(["start", *topics], **values)
+
+
+def part(topics, **values):
     own = VERSION_2_3 if is_2_3() else VERSION_2_4
-    pieces = [table.get(topic, "") for topic in ("start", *topics) for table in (BOTH, own)]
+    pieces = [table.get(topic, "") for topic in topics for table in (BOTH, own)]
     return Template("".join(pieces)).substitute(values)

@@ -7,10 +7,16 @@ import pytest
 
 from milter_nb.store.database import Access
 from milter_nb.store.opening import connect
+from tests.support.delivery import Delivery
 from tests.support.mail import with_verdict
 from tests.support.mta import Postfix
 from tests.support.processes import free_port, program
 from tests.support.site import HAM, SPAM, Site
+
+
+@pytest.fixture(autouse=True)
+def no_dovecot_folder(monkeypatch, tmp_path):
+    monkeypatch.setenv("DOVECOT_FOLDER", str(tmp_path / "absent"))
 
 
 @pytest.fixture
@@ -65,6 +71,17 @@ def test_tagged_mail_that_stays_in_inbox_is_noticed_but_a_rescue_is_not(healthy,
 
     user.put("INBOX", b"X-Spam-Flag: YES\n" + with_verdict(SPAM, 12), flags=())
     assert "not being filed into Junk (1 in INBOX" in failures(healthy)
+
+
+def test_a_sieve_fault_fails_the_run_until_the_script_has_repaired_it(healthy, start, monkeypatch):
+    server = start(Delivery())
+    monkeypatch.setenv("DOVECOT_FOLDER", str(server.dir))
+    server.add("local.conf", "protocol lmtp {\n  mail_plugins = quota\n}\n")
+    server.install_as_released()
+    assert re.search(f"sieve +lmtp has Sieve off.*run scripts/install-sieve {server.dir}", failures(healthy))
+
+    server.install()
+    assert "ok    sieve" in healthy.run("doctor")
 
 
 def test_a_socket_out_of_postfixs_reach(site, postfix):

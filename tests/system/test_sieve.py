@@ -1,17 +1,45 @@
-"""The shipped rule, installed by the shipped script, in Dovecot's own delivery agent."""
+"""The shipped rule, installed by the shipped script, in Dovecot's own LDA and LMTP server."""
 
 import os
+import shutil
 import subprocess
-from pathlib import Path
+import sys
 
 import pytest
 
+from milter_nb.doctor import sieve
 from tests.support import dovecot_settings
+from tests.support.delivery import ROOT, SCRIPT, Delivery
 from tests.support.mta import NOBODY
-from tests.support.processes import Scratch, need_root, program
 from tests.support.site import HAM, SPAM
 
-SCRIPT = Path(__file__).parents[2] / "scripts/install-sieve"
+TAGGED = b"X-Spam-Flag: YES\n" + SPAM
+PLUGINS = "mail_plugins = mail_crypt quota\n"
+PER_PROTOCOL = f"protocol lda {{\n{PLUGINS}}}\nprotocol lmtp {{\n{PLUGINS}}}\n"
+OWN_SPECIAL_USE = r'require ["fileinto", "special-use"]; if exists "X-Own" { fileinto :specialuse "\\Junk" "Own"; }'
+
+
+@pytest.fixture
+def server(start, monkeypatch):
+    server = start(Delivery(folders=["Rubbish"]))
+    monkeypatch.setenv("DOVECOT_FOLDER", str(server.dir))
+    return server
+
+
+def doctor():
+    return "\n".join(f"{finding.grade} {finding.text}" for finding in sieve.check())
+
+
+def encrypts_and_files(server):
+    stored = [server.deliver(TAGGED, protocol) for protocol in ("lda", "lmtp")]
+    return [(file.read_bytes()[:7], file.parents[1].name) for file in stored] == [(b"CRYPTED", ".Rubbish")] * 2
+
+
+def with_stand_in(folder, name, commands):
+    """An environment in which a program runs these commands first."""
+    (folder / name).write_text(f'#!/bin/sh\n{commands}\nexec {shutil.which(name)} "$@"\n')
+    (folder / name).chmod(0o755)
+    return os.environ | {"PATH": f"{folder}:{os.environ['PATH']}"}
 
 
 @pytest.mark.parametrize(
@@ -25,30 +53,192 @@ SCRIPT = Path(__file__).parents[2] / "scripts/install-sieve"
     ],
 )
 def test_spam_goes_to_the_users_real_junk_folder(start, prefix, existing, used):
-    need_root("delivering as another user")
-    lda, root = program("dovecot-lda", "/usr/lib/dovecot"), start(Scratch()).dir
-    mail = root / "home/mail"
-    for folder in [root / "conf.d", *(mail / f".{name}" / part for name in existing for part in ("cur", "new", "tmp"))]:
-        folder.mkdir(parents=True)
-    mail.mkdir(parents=True, exist_ok=True)
-    settings = dovecot_settings.text(["delivery"], dir=root, prefix=prefix)
-    (root / "dovecot.conf").write_text(settings + "!include_try conf.d/*.conf\n")
-    (root / "home/sieve").mkdir()
-    for path, name in (("earlier.sieve", "Old"), ("sieve/own.sieve", "Own")):
-        rule = f'require ["fileinto", "mailbox"]; if exists "X-{name}" {{ fileinto :create "{prefix}{name}"; }}'
-        (root / "home" / path).write_text(rule)
-    (root / "home/.dovecot.sieve").symlink_to("sieve/own.sieve")
-    subprocess.run(["chown", "-R", NOBODY.pw_name, root / "home"], check=True)
-    for _ in range(2):
-        subprocess.run([SCRIPT, root], check=True, env={"PATH": f"{os.environ['PATH']}:/usr/sbin"})
+    server = start(Delivery(prefix, existing))
+    server.install()
 
-    for raw in (b"X-Spam-Flag: YES\n" + SPAM, HAM, b"X-Old: y\nX-Spam-Flag: YES\n" + HAM, b"X-Own: y\n" + HAM):
-        user = {"user": NOBODY.pw_uid, "group": NOBODY.pw_gid, "env": {"HOME": str(root / "home"), "USER": "nobody"}}
-        subprocess.run([lda, "-c", root / "dovecot.conf"], input=raw, check=True, **user)
+    messages = (TAGGED, HAM, b"X-Old: y\n" + TAGGED, b"X-Own: y\n" + HAM, b"X-Own: y\n" + TAGGED)
+    assert [server.folder_of(raw) for raw in messages] == [used, "INBOX", "Old", "Own", used]
+    assert existing or used in (server.mail / "subscriptions").read_text()
 
-    assert sorted(path.parents[1].name for path in mail.glob("**/new/*")) == sorted(
-        [f".{used}", ".Old", ".Own", "mail"]
-    )
-    plugins = subprocess.check_output(["doveconf", "-c", root / "dovecot.conf", "-f", "protocol=lda", "mail_plugins"])
-    assert b"notify" in plugins
-    assert existing or used in (mail / "subscriptions").read_text()
+
+@pytest.mark.parametrize("plugins", [PLUGINS, PER_PROTOCOL], ids=["global", "per protocol"])
+@pytest.mark.parametrize("file", ["conf.d/10-mail.conf", "conf.d/99-zz.conf", "local.conf", "dovecot.conf"])
+def test_mail_stays_encrypted_wherever_the_plugins_are_set(server, file, plugins):
+    server.set_encryption_key()
+    server.add(file, plugins)
+    imap = ["doveconf", "-c", server.main, "-f", "protocol=imap", "-a"]
+    imap_before = subprocess.check_output(imap)
+
+    server.install()
+
+    assert encrypts_and_files(server)
+    assert subprocess.check_output(imap) == imap_before
+    assert doctor().startswith("ok")
+
+
+def test_plugins_that_are_turned_on_later_reach_delivery(server):
+    server.install()
+    server.set_encryption_key()
+    server.add("local.conf", PLUGINS)
+
+    assert encrypts_and_files(server)
+
+
+@pytest.mark.parametrize("plugins", [PLUGINS, PER_PROTOCOL], ids=["global", "per protocol"])
+@pytest.mark.parametrize("include", ["conf.d/*.conf", "{dir}/conf.d/*.conf", "nested"])
+def test_doctor_notices_what_the_released_script_did_and_a_second_run_repairs_it(server, plugins, include):
+    server.main.write_text(server.main.read_text().replace("conf.d/*.conf", include.format(dir=server.dir)))
+    server.add("nested", "!include conf.d/*.conf # one level down\n")
+    server.set_encryption_key()
+    server.add("local.conf", plugins)
+    server.install_as_released()
+    if plugins == PER_PROTOCOL:
+        fault = "lda has Sieve off"
+    elif dovecot_settings.is_2_3():
+        fault = "lda lacks plugins that it has without our settings: mail_crypt quota"
+    else:
+        fault = None  # 2.4 adds to the global list wherever that is set
+
+    assert encrypts_and_files(server) == (fault is None)
+    assert doctor().startswith(f"FAIL {fault}" if fault else "ok")
+    assert server.install().startswith(f"Repaired: {fault}" if fault else "Installed")
+
+    assert encrypts_and_files(server)
+    assert doctor().startswith("ok")
+    assert not (server.dir / "conf.d/99-milter-nb.conf").exists()
+
+
+@pytest.mark.parametrize("harmed", [False, True])
+def test_users_keep_special_use(server, harmed):
+    server.add_topic("local.conf", "special-use")
+    (server.home / "sieve/own.sieve").write_text(OWN_SPECIAL_USE)
+    if harmed:
+        server.install_as_released()
+        assert "an extension that they have without our settings: special-use" in doctor()
+
+    server.install()
+
+    for protocol in ("lda", "lmtp"):
+        assert [server.folder_of(raw, protocol) for raw in (b"X-Own: y\n" + HAM, TAGGED)] == ["Rubbish"] * 2
+
+
+def test_rules_for_everyone_keep_their_own_extensions(server):
+    server.add_topic("local.conf", "editheader")
+    (server.home / "earlier.sieve").write_text('require "editheader"; addheader "X-Seen" "yes";')
+
+    server.install()
+
+    stored = server.deliver(TAGGED)
+    assert (stored.parents[1].name, b"X-Seen: yes" in stored.read_bytes()) == (".Rubbish", True)
+
+
+def test_settings_added_after_our_line_are_noticed_and_a_second_run_moves_it(server):
+    server.install()
+    server.set_encryption_key()
+    server.add("dovecot.conf", PER_PROTOCOL)
+    assert "lmtp has Sieve off" in doctor()
+
+    server.install()
+
+    assert encrypts_and_files(server)
+    assert server.main.read_text().count("milter-nb.conf") == 1
+
+
+def test_dovecot_conf_keeps_its_link_owner_mode_and_bytes(server):
+    original = server.main.read_bytes() + b"# caf\xe9, and no newline"
+    real = server.main.rename(server.dir / "real")
+    server.main.symlink_to(real)
+    real.write_bytes(original)
+    real.chmod(0o640)
+    os.chown(real, NOBODY.pw_uid, NOBODY.pw_gid)
+
+    server.install()
+    once = real.read_bytes()
+    server.install()
+
+    assert (server.main.is_symlink(), real.stat().st_mode & 0o777, real.stat().st_uid) == (True, 0o640, NOBODY.pw_uid)
+    assert real.read_bytes() == once
+    assert once.startswith(original + b"\n!include_try milter-nb.conf")
+
+
+@pytest.mark.parametrize(
+    ("file", "text", "cause"),
+    [
+        ("local.conf", "local 127.0.0.1 {\nprotocol lmtp {\nmail_plugins = quota\n}\n}\n", "mail_plugins"),
+        ("local.conf", "no_such_setting = 1\n", "local.conf line 1"),
+        ("conf.d/99-milter-nb.conf", PLUGINS, "would lose: mail_plugins = mail_crypt quota"),
+    ],
+    ids=["overridden", "broken", "edited"],
+)
+def test_a_refusal_names_its_cause_and_changes_no_file(server, file, text, cause):
+    server.install_as_released()
+    server.add(file, text)
+    before = server.files()
+
+    done = server.attempt()
+
+    assert (done.returncode, done.stdout, cause in done.stderr) == (1, "", True), done.stderr
+    assert server.files() == before
+
+
+def test_sieve_that_is_disabled_is_not_called_installed(server):
+    server.add_topic("local.conf", "no sieve")
+
+    done = server.attempt()
+
+    assert (done.returncode, "sieve_enabled = no" in done.stderr) == (1, True)
+
+
+@pytest.mark.parametrize("earlier", [lambda server: None, Delivery.install_as_released, Delivery.install])
+@pytest.mark.parametrize("trouble", ["exit 1", "kill -INT $PPID", "kill -TERM $PPID", "kill -HUP $PPID"])
+def test_trouble_in_the_last_check_puts_every_file_back(server, tmp_path, earlier, trouble):
+    earlier(server)
+    server.add("dovecot.conf", "# so that our line is not the last\n")
+    before = server.files()
+    once_written = f"if tail -1 {server.main} | grep -q milter-nb.conf; then {trouble}; fi"
+
+    done = server.attempt(env=with_stand_in(tmp_path, "doveconf", once_written))
+
+    assert (done.returncode, "every file is as it was" in done.stderr) == (1, True)
+    assert server.files() == before
+
+
+def test_an_interruption_while_an_earlier_install_is_examined_stops_the_run(server, tmp_path):
+    server.install_as_released()
+    before = server.files()
+    at_the_real_files = f'if [ "$2" = {server.main} ]; then kill -TERM $PPID; fi'
+
+    done = server.attempt(env=with_stand_in(tmp_path, "doveconf", at_the_real_files))
+
+    assert (done.returncode, "Interrupted by SIGTERM" in done.stderr) == (1, True)
+    assert server.files() == before
+
+
+def test_a_rule_that_does_not_compile_leaves_the_earlier_one(server, tmp_path):
+    server.install_as_released()
+    before = server.files()
+
+    done = server.attempt(env=with_stand_in(tmp_path, "sievec", "exit 1"))
+
+    assert (done.returncode, "does not compile" in done.stderr) == (1, True)
+    assert server.files() == before
+
+
+def test_doctor_is_silent_without_our_settings_and_only_notes_a_missing_dovecot(server, monkeypatch, tmp_path):
+    assert doctor() == ""
+    server.install()
+    (server.dir / "milter-nb-junk.sieve").unlink()
+    assert "milter-nb-junk.sieve is missing" in doctor()
+    monkeypatch.setenv("PATH", str(tmp_path))
+    assert doctor().startswith("note Dovecot's settings were not checked")
+
+
+def test_the_wheels_copy_needs_only_the_standard_library(server, tmp_path):
+    shared = tmp_path / "share/milter-nb"
+    shutil.copytree(ROOT / "milter_nb", tmp_path / "lib/python3.11/site-packages/milter_nb")
+    shutil.copytree(ROOT / "config", shared / "config")
+    shutil.copytree(SCRIPT.parent, shared / "scripts")
+
+    subprocess.run([sys.executable, "-I", "-S", shared / "scripts/install-sieve", server.dir], check=True)
+
+    assert server.folder_of(TAGGED) == "Rubbish"
