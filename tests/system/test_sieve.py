@@ -181,6 +181,19 @@ def test_a_refusal_names_its_cause_and_changes_no_file(server, file, text, cause
     assert server.files() == before
 
 
+def test_a_block_that_competes_with_ours_is_refused_and_the_advice_works(server):
+    server.set_encryption_key()
+    server.add("conf.d/20-lmtp.conf", "protocol lmtp {\npostmaster_address = ada@example.org\n}\n")
+    server.add("local.conf", f"protocol !imap {{\n{PLUGINS}}}\n")
+
+    done = server.attempt()
+    assert (done.returncode, "blocks that each name one protocol" in done.stderr) == (1, True)
+
+    (server.dir / "local.conf").write_text(PER_PROTOCOL)
+    server.install()
+    assert encrypts_and_files(server)
+
+
 def test_sieve_that_is_disabled_is_not_called_installed(server):
     server.add_topic("local.conf", "no sieve")
 
