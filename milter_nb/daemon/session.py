@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import IO
 
 from milter_nb.mail.extract import MAX_MESSAGE_BYTES
-from milter_nb.policy.marking import OUR_HEADERS, ticket_in
+from milter_nb.policy.marking import OUR_HEADERS
 from milter_nb.policy.verdict import Envelope
 
 #: Beyond this a message waits on disk, so that many large ones at once cost no more than one.
@@ -21,8 +21,6 @@ class Incoming:
     #: How many copies it has of each of our headers, by lower-case name.
     forged: dict[str, int] = field(default_factory=dict)
     subject: bytes | None = None
-    #: What it quotes, if it claims to have been released.
-    ticket: str | None = None
     #: It has a Received field, so some server or submission program has accepted it already.
     was_accepted: bool = False
     size: int = 0
@@ -40,7 +38,6 @@ class Incoming:
         key = name.lower()
         if key in OUR_HEADERS:
             self.forged[key] = self.forged.get(key, 0) + 1
-            self.ticket = self.ticket or ticket_in(value)
         elif key == "subject" and self.subject is None:
             self.subject = value
         elif key == "received":

@@ -17,7 +17,6 @@ from milter_nb.daemon.recorder import Note, Recorder
 from milter_nb.daemon.session import Incoming, Session
 from milter_nb.errors import printable, safe_summary
 from milter_nb.mail.features import BATCH
-from milter_nb.modelfile import tickets
 from milter_nb.modelfile.live import LiveModels
 from milter_nb.policy import deciding, marking, trial
 from milter_nb.policy.deciding import Decision
@@ -83,8 +82,6 @@ class Worker:
         """Called on a libmilter thread, at the end of a message."""
         began, message, settings = time.perf_counter(), session.message, self.settings
         envelope = session.envelope()
-        if envelope.local and message.ticket and tickets.is_valid(settings.state_dir, message.ticket):
-            envelope = envelope._replace(released=True)
         job = _Job(message, envelope)
         try:
             verdict = deciding.by_envelope(envelope, settings) or self._wait_for_scan(job)

@@ -2,7 +2,7 @@
 
 The first of these that applies settles it:
 
-1. A sender who has logged in, a released message, a trusted network, or a blocked network.
+1. A sender who has logged in, a trusted network, or a blocked network.
 2. The GTUBE test string.
 3. A blocked sender, unless it is also an allowed one and is proven.
 4. The model's score against each recipient's thresholds. If that makes the
@@ -54,8 +54,6 @@ def by_envelope(envelope: Envelope, settings: Settings) -> Verdict | None:
     """The verdict, if the message need not be read for it."""
     if envelope.authenticated:
         return Verdict(Action.UNSCORED, Reason.AUTHENTICATED)
-    if envelope.released:
-        return Verdict(Action.UNSCORED, Reason.RELEASED)
     if lists.is_within(envelope.client, settings.milter.trusted_networks):
         return Verdict(Action.UNSCORED, Reason.TRUSTED_NETWORK)
     if lists.is_within(envelope.client, settings.milter.blocked_networks):

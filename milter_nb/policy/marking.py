@@ -94,11 +94,6 @@ def as_released(header_block: bytes, subject_tag: str | None) -> bytes:
     return block + f"{MARK}: {_UNSCORED} ({Reason.RELEASED.value})\n".encode()
 
 
-def ticket_in(mark: bytes) -> str | None:
-    word, _, ticket = mark.decode("latin-1").strip().partition(" ")
-    return ticket if word == Reason.RELEASED.value else None
-
-
 def _trial_mark(verdict: Verdict) -> str:
     if verdict.action is Action.UNSCORED:
         return f"{TRIAL}; {dict(fields(verdict))[MARK]}"

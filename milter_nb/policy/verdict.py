@@ -46,8 +46,6 @@ class Envelope(NamedTuple):
     authenticated: bool = False
     #: A program on this host, such as sendmail(1) or fetchmail, has already told the sender that all is well.
     local: bool = False
-    #: `milter-nb release` has submitted it.
-    released: bool = False
 
 
 class Verdict(NamedTuple):
