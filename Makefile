@@ -16,6 +16,7 @@ lint: .venv/.tools
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy --strict
+	$(BIN)/mypy --strict scripts/install-sieve
 	$(BIN)/lint-imports --no-logo
 
 # make bench CORPORA=folder [ONLY="speed accuracy"]; see docs/benchmarks.md
