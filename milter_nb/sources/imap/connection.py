@@ -32,8 +32,12 @@ class FolderStatus(NamedTuple):
     size: int
     #: RFC 7162's HIGHESTMODSEQ, or 0.
     modseq: int
-    #: The flags and keywords in use, in lower case.
+    #: In lower case, those of FLAGS and of PERMANENTFLAGS. Dovecot leaves the latter empty under EXAMINE.
     flags: frozenset[str]
+
+    def may_have(self, keyword: str) -> bool:
+        """`\\*` allows any keyword (RFC 9051 section 7.1), and Stalwart names none of those that are in use."""
+        return keyword.lower() in self.flags or "\\*" in self.flags
 
 
 class Connection:
@@ -157,12 +161,13 @@ def _is_plain_refusal(error: Exception) -> bool:
 
 
 def _status(reply: dict[bytes, Any]) -> FolderStatus:
+    flags = (*reply.get(b"FLAGS", ()), *reply.get(b"PERMANENTFLAGS", ()))
     return FolderStatus(
         validity=reply.get(b"UIDVALIDITY", 0),
         next_uid=reply.get(b"UIDNEXT", 0),
         size=reply.get(b"EXISTS", 0),
         modseq=reply.get(b"HIGHESTMODSEQ", 0),
-        flags=frozenset(flag.decode("latin-1").lower() for flag in reply.get(b"FLAGS", ())),
+        flags=frozenset(flag.decode("latin-1").lower() for flag in flags),
     )
 
 

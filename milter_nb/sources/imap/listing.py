@@ -7,6 +7,8 @@ is. The windows start small at the newest mail, which is where most changes are.
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from imapclient import IMAPClient
+
 from milter_nb.sources.imap.connection import Connection, FolderStatus, RefusedError
 
 _FIRST_WINDOW, _MAX_WINDOW = 500, 20_000  # imaplib refuses a line over 1 MB, which is some 100,000 UIDs
@@ -66,9 +68,10 @@ def count_present(connection: Connection, window: Window) -> int:
     return window.size - len(_search(connection, [*window.criteria, "DELETED"]))
 
 
-def flags(connection: Connection, status: FolderStatus, window: Window, changed_after: int = 0) -> dict[int, Flags]:
-    """By UID, for the present messages; or only for those that changed after a MODSEQ (RFC 7162 section 3.1.5)."""
-    changed = ["MODSEQ", str(changed_after + 1)] if changed_after else []
+def flags(connection: Connection, status: FolderStatus, window: Window, since: int = 0) -> dict[int, Flags]:
+    """By UID, for the present messages; or at least for those that changed after a MODSEQ."""
+    # RFC 7162 section 3.1.5 finds this MODSEQ too, but Stalwart only later ones, so adding 1 would miss a change.
+    changed = ["MODSEQ", str(since)] if since else []
     return _flags(connection, status, [*window.criteria, "UNDELETED", *changed])
 
 
@@ -89,7 +92,7 @@ def _flags(connection: Connection, status: FolderStatus, criteria: list[str]) ->
     marked: dict[bool, set[int]] = {True: set(), False: set()}
     for junk, names in _KEYWORDS.items():
         for name in names:
-            if name.lower() in status.flags:  # Exchange has no keywords, and refuses a search for one
+            if status.may_have(name):  # Exchange has no keywords, and refuses a search for one
                 marked[junk].update(_search(connection, [*criteria, "KEYWORD", name]))
     keywords = {uid: junk for junk in marked for uid in marked[junk] - marked[not junk]}
     return {uid: _FLAGS[uid not in unread, keywords.get(uid)] for uid in uids}
@@ -105,4 +108,10 @@ def arrival_times(connection: Connection, uids: Sequence[int]) -> dict[int, floa
 
 
 def _search(connection: Connection, criteria: list[str]) -> list[int]:
-    return list(connection.ask(lambda client: client.search(" ".join(criteria))))
+    return connection.ask(lambda client: _found_by(client, criteria))
+
+
+def _found_by(client: IMAPClient, criteria: list[str]) -> list[int]:
+    """`IMAPClient.search` cannot read `* SEARCH (MODSEQ 99)`, which is how Stalwart says that nothing has changed."""
+    lines = client._raw_command_untagged(b"SEARCH", [word.encode() for word in criteria])
+    return [int(uid) for line in lines if line for uid in line.partition(b"(")[0].split()]
