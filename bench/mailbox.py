@@ -1,5 +1,10 @@
-"""One very large mailbox in Dovecot: the memory of a first import, and what one change costs under `train --watch`."""
+"""One very large mailbox in Dovecot.
 
+The memory of a first import, what one change costs under `train --watch`, and
+what a folder costs that holds many copies of one message.
+"""
+
+import os
 import time
 
 from bench import clocks
@@ -9,6 +14,7 @@ from tests.support.processes import eventually
 from tests.support.site import Site
 
 SIZES, CHANGES = (2000, 80_000, 500_000), 10
+COPIES = (8000, 50_000)
 
 
 def fill(user, count):
@@ -35,7 +41,35 @@ def cost_of_a_change(site, user):
     return (clocks.server_cpu(site) - before) / CHANGES
 
 
+def cost_of_copies(count):
+    """In CPU-seconds, by step. Each second of arrival has ten copies, as in a mail loop."""
+    with Dovecot() as server, Site() as site:
+        ada, raw = server.user(), newsletter(1)
+        ada.everything_in("INBOX")
+        for number in range(count):
+            file, arrived = ada.maildir / "cur" / f"{number}:2,S", time.time() - number // 10
+            file.write_bytes(raw)
+            os.utime(file, (arrived, arrived))
+        site.configure(imap={"accounts": [ada.account]})
+
+        def cpu(*argv):
+            return clocks.cost(lambda: site.execute(*argv, check=True)).cpu
+
+        costs = {"import": cpu("train")}
+        ada.imap.select_folder("INBOX")
+        ada.imap.move("1:*", "Rubbish")
+        costs["move"] = cpu("train")
+        ada.imap.select_folder("Rubbish")
+        ada.imap.delete_messages("1:*", silent=True)
+        ada.imap.expunge()
+        costs["deletion"] = cpu("train")
+        return costs | {"learn": cpu("learn", "--spam", site.folder([raw] * count))}
+
+
 def main(_folder):
+    for count in COPIES:
+        costs = ", ".join(f"{step} {seconds:.1f}" for step, seconds in cost_of_copies(count).items())
+        print(f"{count:,} copies of one message, in CPU-seconds: {costs}")
     for count in SIZES:
         with Dovecot() as server, Site() as site:
             ada = server.user()

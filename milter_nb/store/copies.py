@@ -21,6 +21,14 @@ class Next(IntEnum):
     RETRY = 3
 
 
+class Place(NamedTuple):
+    """A folder under one name and one UIDVALIDITY, and whether mail was in it as spam."""
+
+    folder: str
+    validity: int
+    spam_side: int
+
+
 class Copy(NamedTuple):
     account: str
     folder: str
@@ -32,10 +40,15 @@ class Copy(NamedTuple):
     arrived: float
     #: 1 for a junk keyword, 0 for a not-junk one.
     keyword: int | None
+    #: Its folder's, unless that was renamed from spam to ham or back while it held this copy.
     spam_side: int
     waiting: int
     #: When it was found to have left the folder.
     gone: float | None = None
+
+    @property
+    def place(self) -> Place:
+        return Place(self.folder, self.validity, self.spam_side)
 
 
 class FolderState(NamedTuple):
@@ -49,6 +62,10 @@ class FolderState(NamedTuple):
     size: int
     #: RFC 7162's HIGHESTMODSEQ, or 0 if the server has none.
     modseq: int
+
+    @property
+    def place(self) -> Place:
+        return Place(self.folder, self.validity, self.spam_side)
 
 
 _SELECT = f"SELECT {', '.join(Copy._fields)} FROM copies"
@@ -69,28 +86,42 @@ class Copies:
     def save_folder(self, state: FolderState) -> None:
         self.database.put("folders", [state])
 
-    def drop_folder(self, folder: str, now: float) -> None:
+    def begin_folder(self, state: FolderState) -> None:
+        """So that if the first look is cut off, the next knows which folder the copies saved so far belong to."""
+        self.save_folder(state._replace(next_uid=0, size=0, modseq=0))
+
+    def drop_folder(self, place: Place, now: float) -> None:
         """Its messages were not deleted by anyone: the folder was renamed, rebuilt, or is no longer learned."""
-        place = [self.account, folder]
-        self.database.run("UPDATE copies SET gone = ? WHERE account = ? AND folder = ? AND gone IS NULL", [now, *place])
-        self.database.run("DELETE FROM folders WHERE account = ? AND folder = ?", place)
+        key = [self.account, place.folder, place.validity]
+        self.database.run(f"UPDATE copies SET gone = ? WHERE {_IN_FOLDER}", [now, *key])
+        self.database.run("DELETE FROM folders WHERE account = ? AND folder = ? AND validity = ?", key)
+
+    def places_left(self) -> set[Place]:
+        """Those of all copies that are gone and still remembered."""
+        sql = f"SELECT DISTINCT {', '.join(Place._fields)} FROM copies WHERE account = ? AND gone IS NOT NULL"
+        return set(map(Place._make, self.database.run(sql, [self.account])))
+
+    def mark_gone(self, folder: FolderState, uids: Sequence[int], now: float) -> set[bytes]:
+        """Returns the messages that these were copies of."""
+        sql = f"UPDATE copies SET gone = ? WHERE {_IN_FOLDER} AND uid IN ({{}}) RETURNING identity"
+        return {identity for (identity,) in self.database.among(sql, uids, [now, *_key(folder)]) if identity}
 
     def count(self, folder: FolderState, uids: range) -> int:
-        values = [*_place(folder), uids.start, uids.stop]
+        values = [*_key(folder), uids.start, uids.stop]
         return int(self.database.run(f"SELECT COUNT(*) FROM copies WHERE {_IN_RANGE}", values)[0][0])
 
     def within(self, folder: FolderState, uids: range) -> dict[int, Copy]:
-        rows = self.database.run(f"{_SELECT} WHERE {_IN_RANGE}", [*_place(folder), uids.start, uids.stop])
+        rows = self.database.run(f"{_SELECT} WHERE {_IN_RANGE}", [*_key(folder), uids.start, uids.stop])
         return {copy.uid: copy for copy in map(Copy._make, rows)}
 
     def with_uids(self, folder: FolderState, uids: Sequence[int]) -> dict[int, Copy]:
-        rows = self.database.among(f"{_SELECT} WHERE {_IN_FOLDER} AND uid IN ({{}})", uids, _place(folder))
+        rows = self.database.among(f"{_SELECT} WHERE {_IN_FOLDER} AND uid IN ({{}})", uids, _key(folder))
         return {copy.uid: copy for copy in map(Copy._make, rows)}
 
     def newest_fetched(self, folder: FolderState, count: int) -> list[int]:
         """The UIDs of some messages that the server has given before."""
         sql = f"SELECT uid FROM copies WHERE {_IN_FOLDER} AND identity <> ? ORDER BY uid DESC LIMIT ?"
-        return [uid for (uid,) in self.database.run(sql, [*_place(folder), b"", count])]
+        return [uid for (uid,) in self.database.run(sql, [*_key(folder), b"", count])]
 
     def has_fetched_any(self) -> bool:
         return bool(
@@ -131,5 +162,5 @@ def erase_account(database: Database, account: str) -> None:
         database.run(f"DELETE FROM {table} WHERE account = ?", [account])
 
 
-def _place(folder: FolderState) -> list[object]:
+def _key(folder: FolderState) -> list[object]:
     return [folder.account, folder.folder, folder.validity]

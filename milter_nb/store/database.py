@@ -119,9 +119,9 @@ class Database(ABC):
 
     def among(self, sql: str, keys: Sequence[object], before: Sequence[object] = ()) -> list[Row]:
         """Run `sql`, whose {} stands for the list of keys. `before` has the values for any ? ahead of it."""
-        found = []
-        for start in range(0, len(keys), _CHUNK):
-            chunk = keys[start : start + _CHUNK]
+        found, distinct = [], list(dict.fromkeys(keys))  # a key in two chunks would give its rows twice
+        for start in range(0, len(distinct), _CHUNK):
+            chunk = distinct[start : start + _CHUNK]
             found += self.run(sql.format(",".join("?" * len(chunk))), [*before, *chunk])
         return found
 

@@ -102,6 +102,8 @@ class Sighting(NamedTuple):
     #: It was delivered long before our first look at the folder.
     old: bool = False
     is_forward: bool = False
+    #: Nobody put it on this side: its folder was renamed from spam to ham, or from ham to spam.
+    carried: bool = False
 
 
 class Meaning(NamedTuple):
@@ -116,6 +118,7 @@ class Silence(Enum):
     CLOSE_CALL = "tagged narrowly and not looked at"
     TAGGED = "tagged and not rescued"
     FORWARD = "forwarded by a user"
+    CARRIED = "in a renamed folder"
 
     @property
     def ends_when_read(self) -> bool:
@@ -130,6 +133,8 @@ def interpret(seen: Sighting) -> Meaning | Silence:
         return _crossing(seen)
     if seen.keyword is not None and _was_marked(seen):
         return Meaning(Act.MARKED, seen.keyword)
+    if seen.carried:
+        return Silence.CARRIED
     if in_junk:
         return _in_junk(seen)
     if seen.keyword:

@@ -83,6 +83,7 @@ class _Session(socketserver.StreamRequestHandler):
 
     def pass_commands(self, upstream):
         with suppress(OSError, ValueError):  # the session has ended
-            for self.command in self.rfile:
-                upstream.sendall(self.server.command(self.command))
+            for line in self.rfile:
+                self.command = line
+                upstream.sendall(self.server.command(line))
             upstream.shutdown(socket.SHUT_WR)

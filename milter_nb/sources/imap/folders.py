@@ -46,6 +46,8 @@ class Choice(NamedTuple):
     sent: list[Folder]
     failures: list[str]
     warnings: list[str]
+    #: The names of all folders that can hold mail, chosen or not.
+    selectable: set[str]
 
 
 def list_folders(client: IMAPClient) -> list[Listed]:
@@ -102,7 +104,8 @@ def choose(listing: Sequence[Listed], mailbox: Mailbox, settings: Settings) -> C
     folders = [f for f in chosen.values() if f.name in selectable and (f.spam or f.name not in trash)]
     lacks_junk = account.spam_folders is None and not any(f.spam for f in folders)
     outgoing = [folder(name, False)._replace(role=Role.SENT) for name in sent if name in selectable - chosen.keys()]
-    return Choice(sorted(folders, key=lambda f: f.role.value), outgoing, failures, [NO_JUNK] if lacks_junk else [])
+    folders.sort(key=lambda f: f.role.value)
+    return Choice(folders, outgoing, failures, [NO_JUNK] if lacks_junk else [], selectable)
 
 
 def trouble(folder: Folder, mailbox: Mailbox, error: RefusedError) -> str:

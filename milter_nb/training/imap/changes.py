@@ -16,6 +16,8 @@ from milter_nb.store.votes import Votes
 from milter_nb.training import labels, recording
 from milter_nb.training.labels import Act
 
+_MESSAGES_AT_ONCE = 5000
+
 
 @dataclass
 class Changes:
@@ -44,38 +46,41 @@ class Survey:
         self.connection, self.copies, self.database, self.now = connection, copies, copies.database, now
         self.earlier = copies.folders()
 
-    def drop_all_but(self, folders: Sequence[Folder]) -> None:
-        for name in self.earlier.keys() - {folder.name for folder in folders}:
-            self._drop(name)
-
     def look(self, folder: Folder) -> Changes:
         status = self.connection.examine(folder.wire_name)
         place = self.copies.account, folder.name, status.validity, int(folder.spam)
         state = FolderState(*place, next_uid=status.next_uid, size=status.size, modseq=status.modseq)
-        earlier = self.earlier.get(folder.name)
-        if earlier and (earlier.validity, earlier.spam_side) != (state.validity, state.spam_side):
-            self._drop(folder.name)
-            earlier = None
-        if earlier is None:
-            # So that if this look is cut off, the next knows which folder the copies saved so far belong to.
-            with self.database.writing():
-                self.copies.save_folder(state._replace(next_uid=0, size=0, modseq=0))
+        earlier = self._last_look(state)
         changes = Changes(folder, state, is_import=earlier is None or not (earlier.next_uid or earlier.size))
         if state == earlier and state.modseq:
             return changes
         since = earlier.modseq if earlier and earlier.modseq <= state.modseq else 0
         first_new = earlier.next_uid if earlier and earlier.next_uid else state.next_uid
         changes.unseen = max(0, state.next_uid - first_new)
+        left: list[int] = []
         for window in listing.windows(self.connection, status):
-            listed = self._compare(changes, status, window, since)
+            listed, missing = self._compare(changes, status, window, since)
             changes.unseen -= sum(first_new <= uid < state.next_uid for uid in listed)
+            left += missing
+        changes.departures = len(left)
+        if left:
+            self._record_departures(state, left)
         return changes
 
-    def _drop(self, folder: str) -> None:
-        with self.database.writing():
-            self.copies.drop_folder(folder, self.now)
+    def _last_look(self, state: FolderState) -> FolderState | None:
+        """None if the folder is new to us, or if it must be learned afresh because the settings changed its side."""
+        earlier = self.earlier.get(state.folder)
+        if earlier is None or earlier.validity != state.validity:
+            return None
+        if earlier.spam_side != state.spam_side:
+            with self.database.writing():
+                self.copies.drop_folder(earlier.place, self.now)
+                self.copies.begin_folder(state)
+            return None
+        return earlier
 
-    def _compare(self, changes: Changes, status: FolderStatus, window: Window, since: int) -> dict[int, Flags]:
+    def _compare(self, changes: Changes, status: FolderStatus, window: Window, since: int) -> tuple[set[int], set[int]]:
+        """Returns the UIDs that the server listed, and those that have left."""
         state = changes.state
         listed = listing.flags(self.connection, status, window, since)
         known = self.copies.with_uids(state, list(listed)) if since else self.copies.within(state, window.uids)
@@ -85,41 +90,41 @@ class Survey:
         if unmarked:  # which teaches nothing, but the next keyword is then news
             with self.database.writing():
                 self.copies.save([copy._replace(keyword=None) for copy in unmarked])
+        left: set[int] = set()
         if not since:
-            self._record_departures(changes, [copy for uid, copy in known.items() if uid not in listed])
+            left = known.keys() - listed.keys()
         elif self.copies.count(state, window.uids) + len(new) != listing.count_present(self.connection, window):
             present = listing.present(self.connection, window)
-            all_known = self.copies.within(state, window.uids)
-            self._record_departures(changes, [copy for uid, copy in all_known.items() if uid not in present])
-        return listed
+            left = self.copies.within(state, window.uids).keys() - present
+        return set(listed), left
 
-    def _record_departures(self, changes: Changes, left: list[Copy]) -> None:
+    def _record_departures(self, state: FolderState, uids: list[int]) -> None:
         """Each is taken for a deletion. If it turns up in another folder, the move then replaces that."""
-        if not left:
-            return
-        changes.departures += len(left)
         with self.database.writing():
-            self.copies.save([copy._replace(gone=self.now) for copy in left])
+            identities, left = list(self.copies.mark_gone(state, uids, self.now)), set(uids)
             self.copies.expire(self.now)
-            identities = [copy.identity for copy in left if copy.identity]
-            others = self.copies.of_messages(identities)
-            # Where a program copied the message earlier, and has only now removed the original, this is a move.
-            self.copies.save(
-                [
-                    other._replace(waiting=Next.LOOK_AGAIN)
-                    for copy in left
-                    for other in others.get(copy.identity, ())
-                    if other.gone is None and other.arrived == copy.arrived
-                ]
-            )
-            deleted = [identity for identity, own in others.items() if all(copy.gone for copy in own)]
-            undone = [
-                vote._replace(act=Act.DELETED)
-                for own in Votes(self.database).on(deleted).values()
-                for vote in own
-                if vote.account == self.copies.account and labels.is_undone_by_deletion(vote, self.now)
-            ]
-            recording.revise(self.database, undone)
+            for start in range(0, len(identities), _MESSAGES_AT_ONCE):
+                messages = self.copies.of_messages(identities[start : start + _MESSAGES_AT_ONCE])
+                moved = [copy for own in messages.values() for copy in _copied_earlier(own, state, left)]
+                self.copies.save([copy._replace(waiting=Next.LOOK_AGAIN) for copy in moved])
+                self._undo_reading([identity for identity, own in messages.items() if all(copy.gone for copy in own)])
+
+    def _undo_reading(self, deleted: list[bytes]) -> None:
+        undone = [
+            vote._replace(act=Act.DELETED)
+            for own in Votes(self.database).on(deleted).values()
+            for vote in own
+            if vote.account == self.copies.account and labels.is_undone_by_deletion(vote, self.now)
+        ]
+        recording.revise(self.database, undone)
+
+
+def _copied_earlier(own: Sequence[Copy], source: FolderState, left: set[int]) -> list[Copy]:
+    """Where a program copied a message to another folder, and has only now removed the original, that is a move."""
+    deliveries = {
+        c.arrived for c in own if (c.folder, c.validity) == (source.folder, source.validity) and c.uid in left
+    }
+    return [copy for copy in own if copy.gone is None and copy.folder != source.folder and copy.arrived in deliveries]
 
 
 def _lost_keyword(copy: Copy, flags: Flags) -> bool:

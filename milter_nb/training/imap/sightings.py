@@ -1,19 +1,22 @@
 """Gather what is known about a fetched copy, and turn what it means into votes."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from milter_nb.mail.forwards import Kind
 from milter_nb.policy.marking import PastVerdict
 from milter_nb.sources.imap.listing import Flags
 from milter_nb.sources.imap.roles import Role
-from milter_nb.store.copies import Copy, Next
+from milter_nb.store.copies import Copies, Copy, Next
 from milter_nb.store.votes import Vote
 from milter_nb.training import labels
 from milter_nb.training.imap.changes import Changes
+from milter_nb.training.imap.renames import Renames
 from milter_nb.training.labels import Act, Meaning, Sighting
 from milter_nb.training.preparing import Learnable
 from milter_nb.training.recording import Ballot
+
+_FEW_COPIES = 20
 
 
 class Arrival(NamedTuple):
@@ -25,26 +28,61 @@ class Arrival(NamedTuple):
     message: Learnable
 
 
+class _Past(NamedTuple):
+    """What matters of the account's stored copies of one message, however many they are."""
+
+    #: By side, the copy that left its folder last.
+    last_gone: dict[int, Copy]
+    #: The times of arrival of them all.
+    deliveries: set[float]
+
+    @classmethod
+    def of(cls, copies: Sequence[Copy]) -> "_Past":
+        gone = sorted((copy for copy in copies if copy.gone), key=lambda copy: copy.gone or 0.0)
+        return cls({copy.spam_side: copy for copy in gone}, {copy.arrived for copy in copies})
+
+
 class Observer:
     """Knows what changed in all folders of a mailbox, since what left one explains what arrives in another."""
 
-    def __init__(self, changes: Sequence[Changes], now: float) -> None:
-        self.by_folder, self.now = {each.folder.name: each for each in changes}, now
+    def __init__(self, copies: Copies, changes: Sequence[Changes], renames: Renames, now: float) -> None:
+        self.copies, self.renames, self.now = copies, renames, now
+        self.by_folder = {each.folder.name: each for each in changes}
         self.unseen_in_junk = sum(each.unseen for each in changes if each.folder.spam)
+        #: The messages with many copies, which would otherwise all be read again for each batch of them.
+        self._numerous: dict[bytes, _Past] = {}
 
-    def sighting(self, arrival: Arrival, history: Sequence[Copy]) -> Sighting:
-        """`history` has the account's stored copies of the message."""
+    def observe(self, changes: Changes, arrivals: Sequence[Arrival]) -> Iterator[tuple[Arrival, Sighting]]:
+        """For a batch from one folder. Each arrival comes back with the side that its copy is to be stored on."""
+        pasts = self._pasts({arrival.copy.identity for arrival in arrivals})
+        stored = self.copies.with_uids(changes.state, [arrival.copy.uid for arrival in arrivals])
+        for arrival in arrivals:
+            sighting = self._sighting(arrival, stored.get(arrival.copy.uid), pasts[arrival.copy.identity])
+            side = int(changes.folder.spam != sighting.carried)
+            yield arrival._replace(copy=arrival.copy._replace(spam_side=side)), sighting
+        for arrival in arrivals:
+            pasts[arrival.copy.identity].deliveries.add(arrival.copy.arrived)
+
+    def _pasts(self, identities: set[bytes]) -> dict[bytes, _Past]:
+        found = self.copies.of_messages([identity for identity in identities if identity not in self._numerous])
+        self._numerous |= {identity: _Past.of(own) for identity, own in found.items() if len(own) > _FEW_COPIES}
+        return {identity: self._numerous.get(identity) or _Past.of(found.get(identity, ())) for identity in identities}
+
+    def _sighting(self, arrival: Arrival, stored: Copy | None, past: _Past) -> Sighting:
+        """`stored` is what the store has under the same UID, which may never have been fetched."""
         copy, changes = arrival.copy, self.by_folder[arrival.copy.folder]
-        before = next((c for c in history if c.gone is None and (c.folder, c.uid) == (copy.folder, copy.uid)), None)
-        origin = self._origin(arrival, history) if before is None or before.waiting == Next.LOOK_AGAIN else None
-        earlier = origin or before
+        before = stored if stored and stored.identity == copy.identity else None
+        origin = self._origin(arrival, past) if before is None or before.waiting == Next.LOOK_AGAIN else None
+        stayed = origin if origin and before is None and self._is_same_folder(origin, stored, changes) else None
+        carried = (stayed or stored or copy).spam_side != copy.spam_side
+        earlier = (before or copy) if carried else (origin or before)
         source = self.by_folder.get(origin.folder) if origin else None
-        is_new = before is None and not any(other.arrived == copy.arrived for other in history)
+        is_new = before is None and copy.arrived not in past.deliveries
         verdict = arrival.verdict
         if verdict and verdict.spam == changes.folder.spam and changes.folder.category not in (None, verdict.category):
             verdict = None  # our verdict did not put it in this category's folder
         moved_together = len(changes.wanted)
-        if origin and before is None and source:
+        if origin and before is None and source and source.state.validity == origin.validity:
             moved_together = min(moved_together, source.departures)
         return Sighting(
             role=changes.folder.role,
@@ -53,11 +91,12 @@ class Observer:
             keyword=arrival.flags.keyword,
             earlier_keyword=None if earlier is None or earlier.keyword is None else bool(earlier.keyword),
             first_sight=is_new and origin is None,
-            came_from=self._role_left(origin, changes) if origin else None,
+            came_from=self._role_left(origin, changes) if origin and not stayed and not carried else None,
             junk_was_passed=self.unseen_in_junk > 0,
             in_bulk=moved_together > labels.BULK,
             old=changes.is_import and self.now - copy.arrived > labels.SOON_SECONDS,
             is_forward=arrival.message.kind is Kind.FORWARD,
+            carried=carried,
         )
 
     def ballots(self, arrival: Arrival, seen: Sighting, meaning: Meaning) -> list[Ballot]:
@@ -85,23 +124,33 @@ class Observer:
             for message in arrival.message.lessons(spam=meaning.spam)
         ]
 
-    def _origin(self, arrival: Arrival, history: Sequence[Copy]) -> Copy | None:
+    def _origin(self, arrival: Arrival, past: _Past) -> Copy | None:
         """The copy that was moved here. A move keeps INTERNALDATE (RFC 9051 section 6.4.7); a new delivery does not."""
-        copy = arrival.copy
-        gone = [other for other in history if other.gone]
+        copy, gone = arrival.copy, past.last_gone.values()
         last = max(gone, key=lambda other: (other.gone, other.spam_side == copy.spam_side), default=None)
         if last is None or last.arrived == copy.arrived:
             return last
         is_new_mail = self.by_folder[copy.folder].folder.role is Role.INBOX and not arrival.flags.read
         return last if last.gone == self.now and not is_new_mail else None  # the mail program uploaded it again
 
+    def _is_same_folder(self, origin: Copy, stored: Copy | None, here: Changes) -> bool:
+        """Whether the message came along with a renamed or rebuilt folder, or has come back to where it was."""
+        was_at_first_look = here.is_import or stored is not None
+        return (
+            self.renames.may_be_one(origin.place, here.state)
+            if was_at_first_look
+            else origin.folder == here.folder.name
+        )
+
     def _role_left(self, origin: Copy, here: Changes) -> Role | None:
-        """None if nobody moved the message: its folder was renamed, rebuilt, or given another meaning."""
+        """None if the move says nothing, or if there was none and the settings gave the folder another meaning."""
         source = self.by_folder.get(origin.folder)
         if source is here:
             return None
-        if source and source.state.validity == origin.validity:
+        if source and source.state.place == origin.place:
             return source.folder.role
+        if source and source.state.validity == origin.validity:  # it was carried, and is only now being sorted
+            return Role.OWN if here.folder.spam else Role.JUNK
         if origin.spam_side == here.state.spam_side:
             return None
         return Role.JUNK if origin.spam_side else Role.OWN

@@ -17,7 +17,7 @@ from milter_nb.policy import marking
 from milter_nb.sources.imap import fetching, folders, listing
 from milter_nb.sources.imap.connection import Connection, RefusedError
 from milter_nb.sources.imap.fetching import Unfetched
-from milter_nb.sources.imap.folders import Folder
+from milter_nb.sources.imap.folders import Choice, Folder
 from milter_nb.sources.imap.mailboxes import Mailbox
 from milter_nb.sources.imap.roles import Role
 from milter_nb.store.copies import Copies, Copy, Next
@@ -27,6 +27,7 @@ from milter_nb.store.votes import Votes
 from milter_nb.training import labels, recording
 from milter_nb.training.imap import surplus
 from milter_nb.training.imap.changes import Changes, Survey
+from milter_nb.training.imap.renames import Renames
 from milter_nb.training.imap.sent import learn_sent
 from milter_nb.training.imap.sightings import Arrival, Observer
 from milter_nb.training.labels import Act, Silence
@@ -89,9 +90,7 @@ class _Sync:
         self.outcome.folders = choice.folders
         self.outcome.failures += choice.failures
         self.outcome.warnings += choice.warnings
-        survey = Survey(self.connection, self.copies, self.now)
-        survey.drop_all_but(choice.folders + choice.sent)
-        self._learn_sorted(choice.folders, survey)
+        self._learn_sorted(choice)
         for folder in choice.sent:
             try:
                 self.outcome.tally.sent += learn_sent(
@@ -101,18 +100,20 @@ class _Sync:
                 self._fail(folder, error)
         self.outcome.has_changes |= bool(self.outcome.tally.sent)
 
-    def _learn_sorted(self, chosen: list[Folder], survey: Survey) -> None:
-        changes = []
-        for folder in chosen:
+    def _learn_sorted(self, choice: Choice) -> None:
+        survey, changes = Survey(self.connection, self.copies, self.now), []
+        for folder in choice.folders:
             try:
                 changes.append(survey.look(folder))
             except RefusedError as error:
                 self._fail(folder, error)
+        renames = Renames(choice.selectable, survey.earlier, changes)
+        renames.record(self.copies, {folder.name for folder in choice.folders + choice.sent}, self.now)
         changes = self._with_due_copies(changes)
         if passed := surplus.pass_over(self.connection, self.copies, changes, self.settings.training.max_lessons):
             self.outcome.tally.skipped[surplus.REASON] += passed
         self.outcome.has_changes = any(each.wanted or each.departures for each in changes)
-        observer = Observer(changes, self.now)
+        observer = Observer(self.copies, changes, renames, self.now)
         for each in changes:
             try:
                 self._learn_folder(each, observer)
@@ -156,13 +157,13 @@ class _Sync:
                 uids = newest_first[start : start + _FETCHED]
                 good = self._fetch(changes, uids, batch)
                 if batch.refused or len(batch.arrivals) >= _COMMITTED:
-                    self._record(batch, observer)
+                    self._record(changes, batch, observer)
                 if batch.refused:
                     is_last = start + _FETCHED >= len(newest_first)
                     batch.refused = self._blame(changes, batch.refused, good, is_last=is_last)
                 self.advance(len(uids))
         finally:
-            self._record(batch, observer)
+            self._record(changes, batch, observer)
 
     def _fetch(self, changes: Changes, uids: list[int], batch: _Batch) -> int | None:
         """Returns a UID that the server did give, if there is one."""
@@ -206,14 +207,12 @@ class _Sync:
                 self.copies.save([copy._replace(waiting=Next.RETRY)])
         return []
 
-    def _record(self, batch: _Batch, observer: Observer) -> None:
+    def _record(self, changes: Changes, batch: _Batch, observer: Observer) -> None:
         database, arrivals, seen = self.copies.database, batch.arrivals, batch.unlearnable
         batch.arrivals, batch.unlearnable = [], []
         ballots: list[Ballot] = []
         with database.writing():
-            history = self.copies.of_messages([arrival.copy.identity for arrival in arrivals])
-            for arrival in arrivals:
-                sighting = observer.sighting(arrival, history.get(arrival.copy.identity, []))
+            for arrival, sighting in observer.observe(changes, arrivals):
                 meaning = labels.interpret(sighting)
                 waiting = Next.NOTHING
                 if isinstance(meaning, Silence):
