@@ -62,12 +62,16 @@ def _check_is_backup(path: Path, fix: str, *, may_be_store: bool) -> None:
 
 def _replace(settings: Settings, source: Database) -> None:
     try:
-        with connect(settings, Access.CREATE) as target:
-            snapshot.copy(source, target)
+        _overwrite(settings, source)
     except DamagedStoreError:
         broken = sqlite.path_in(settings.state_dir)
         for ending in ("", "-wal", "-shm"):
             with suppress(FileNotFoundError):
                 Path(f"{broken}{ending}").rename(f"{broken}.damaged-{time.time():.0f}{ending}")
-        with connect(settings, Access.CREATE) as target:
-            snapshot.copy(source, target)
+        _overwrite(settings, source)
+
+
+def _overwrite(settings: Settings, source: Database) -> None:
+    with connect(settings, Access.CREATE) as target, target.writing():
+        snapshot.copy(source, target)
+        target.note_restore()

@@ -1,10 +1,11 @@
 """What the rest of the store needs of a database. SQL is written once, with ? for values."""
 
+import os
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from enum import Enum, auto
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 from milter_nb.errors import MilterNBError
 from milter_nb.store.tables import TABLES, Table
@@ -41,10 +42,27 @@ class DamagedStoreError(StoreError):
     pass
 
 
+class OutdatedError(StoreError):
+    """Another command has removed what this one had stored or read, so its work must start again."""
+
+
+class RestoredError(OutdatedError):
+    def __init__(self, name: str) -> None:
+        super().__init__(f"{name} was restored from a backup meanwhile; run this again")
+
+
+class Generation(NamedTuple):
+    """Work that spans several transactions is valid only while this stays the same. Each field is a note."""
+
+    restored: str
+    account_erased: str
+
+
 class Database(ABC):
     #: For messages; it never holds a password.
     name: str
     _lock_depth = 0
+    _relied_on: Generation | None = None
 
     @abstractmethod
     def run(self, sql: str, values: Sequence[object] = ()) -> list[Row]: ...
@@ -108,6 +126,7 @@ class Database(ABC):
                 yield
             else:
                 with self._exclusive():
+                    self._check_generation()
                     yield
         finally:
             self._lock_depth -= 1
@@ -116,6 +135,28 @@ class Database(ABC):
     def writing(self) -> Iterator[None]:
         with self.lock(), self.transaction():
             yield
+
+    def generation(self) -> Generation:
+        return Generation(*map(self.note, Generation._fields))
+
+    def rely_on(self, generation: Generation) -> None:
+        """From now on, taking the lock raises OutdatedError if the store is no longer of this generation."""
+        self._relied_on = generation
+
+    def note_restore(self) -> None:
+        self.set_note("restored", os.urandom(8).hex())  # not a count, which the next backup could set back
+
+    def note_erased_account(self) -> None:
+        self.set_note("account_erased", os.urandom(8).hex())
+
+    def _check_generation(self) -> None:
+        if self._relied_on is None:
+            return
+        current = self.generation()
+        if current.restored != self._relied_on.restored:
+            raise RestoredError(self.name)
+        if current != self._relied_on:
+            raise OutdatedError(f"an account was erased from {self.name} meanwhile; run this again")
 
     def among(self, sql: str, keys: Sequence[object], before: Sequence[object] = ()) -> list[Row]:
         """Run `sql`, whose {} stands for the list of keys. `before` has the values for any ? ahead of it."""

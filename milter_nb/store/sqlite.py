@@ -10,7 +10,17 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from milter_nb import files
-from milter_nb.store.database import STREAMED_ROWS, Access, DamagedStoreError, Database, NoStoreError, Row, StoreError
+from milter_nb.store.database import (
+    STREAMED_ROWS,
+    Access,
+    DamagedStoreError,
+    Database,
+    Generation,
+    NoStoreError,
+    RestoredError,
+    Row,
+    StoreError,
+)
 from milter_nb.store.tables import Table
 
 if TYPE_CHECKING:
@@ -48,6 +58,7 @@ class SQLite(Database):
     def __init__(self, name: str, uri: str, lock_file: Path | None = None) -> None:
         """Only a file that processes share has a lock file, and a write-ahead log."""
         self.name, self.lock_file = name, lock_file
+        self._opened = _inode(name) if lock_file else None
         with self._explained():
             self.connection = sqlite3.connect(uri, timeout=_BUSY_SECONDS, isolation_level=None, uri=True)
 
@@ -135,6 +146,12 @@ class SQLite(Database):
     def set_version(self, version: int) -> None:
         self.run(f"PRAGMA user_version = {version}")
 
+    def generation(self) -> Generation:
+        # `restore` moves a damaged file aside, and this connection would go on writing to it.
+        if self.lock_file and _inode(self.name) != self._opened:
+            raise RestoredError(self.name)
+        return super().generation()
+
     @contextmanager
     def _exclusive(self) -> Iterator[None]:
         if self.lock_file is None:
@@ -156,3 +173,10 @@ class SQLite(Database):
             full = code in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR)
             fix = "free some space on its disk" if full else "check it and its folder"
             raise StoreError(f"{self.name}: {error}; {fix}, and run this again") from None
+
+
+def _inode(path: str) -> int | None:
+    try:
+        return os.stat(path).st_ino
+    except FileNotFoundError:
+        return None

@@ -29,6 +29,7 @@ def forget(settings: Settings, selection: Selection, progress: Progress, *, dry_
             if selection.account and not dry_run and _is_for_good(settings, selection):
                 copies.erase_account(database, selection.account)
                 runs.erase_account(database, selection.account)
+                database.note_erased_account()  # a trainer that began under older settings may still be reading it
         if not dry_run:
             Compiler(settings, progress).publish(database)
             database.scrub()

@@ -14,7 +14,7 @@ from milter_nb.errors import MilterNBError
 from milter_nb.mail.extract import Reader
 from milter_nb.sources import local
 from milter_nb.store import runs
-from milter_nb.store.database import Access
+from milter_nb.store.database import Access, OutdatedError
 from milter_nb.store.opening import connect
 from milter_nb.store.votes import Vote
 from milter_nb.training import labels, recording
@@ -54,12 +54,30 @@ class GivenLesson(NamedTuple):
 def learn(
     settings: Settings, given: Sequence[LabelledPath], sent: list[str], account: str, progress: Progress
 ) -> Tally:
-    """Learn the mail, and publish the model."""
+    """Learn the mail, and publish the model. A restore takes back what was learned, so all is read again."""
+    while True:
+        try:
+            return _learn(settings, given, sent, account, progress)
+        except OutdatedError:
+            if not all(map(_can_be_read_again, [*(each.path for each in given), *sent])):
+                raise
+
+
+def _can_be_read_again(path: str) -> bool:
+    """Standard input and pipes cannot."""
+    return path != "-" and (os.path.isfile(path) or os.path.isdir(path))
+
+
+def _learn(
+    settings: Settings, given: Sequence[LabelledPath], sent: list[str], account: str, progress: Progress
+) -> Tally:
     tally, now = Tally(), time.time()
     folders = {each.path: local.full_name(each.path) for each in given}
     sent_sources = local.sources(sent)
     one_by_one = len(given) <= labels.BULK  # or a shell's wildcard has named a whole folder
     with reading(settings, given) as found, connect(settings, Access.CREATE) as database:
+        with database.lock():  # so that a restore that is under way ends first
+            database.rely_on(database.generation())
         lessons = lessons_in(found, tally)
         with progress("reading", None) as advance:
             while batch := list(islice(lessons, _BATCH)):
@@ -85,8 +103,8 @@ def learn_ham(settings: Settings, raw: bytes, place: str) -> None:
     if isinstance(message, Learnable):
         (lesson,) = message.lessons(spam=False)
         vote = Vote(lesson.identity, "", place, 0, None, now, Act.TAUGHT, acted_at=now, sender=lesson.sender)
-        with connect(settings, Access.CREATE) as database:
-            with database.writing():
+        with connect(settings, Access.CREATE) as database, database.lock():
+            with database.transaction():
                 recording.record(database, [Ballot(vote, lesson)], settings.training.settle_time)
             Compiler(settings).publish(database)
 

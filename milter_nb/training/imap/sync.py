@@ -21,7 +21,7 @@ from milter_nb.sources.imap.folders import Choice, Folder
 from milter_nb.sources.imap.mailboxes import Mailbox
 from milter_nb.sources.imap.roles import Role
 from milter_nb.store.copies import Copies, Copy, Next
-from milter_nb.store.database import Access
+from milter_nb.store.database import Access, Generation, OutdatedError
 from milter_nb.store.opening import connect
 from milter_nb.store.votes import Votes
 from milter_nb.training import labels, recording
@@ -60,13 +60,19 @@ class _Batch:
 
 
 def sync(
-    settings: Settings, mailbox: Mailbox, now: float, advance: Callable[[int], object] = lambda _: None
+    settings: Settings, mailbox: Mailbox, now: float, generation: Generation, advance: Callable[[int], object]
 ) -> Outcome:
-    """Never raises: one failing mailbox must not stop the others."""
+    """Never raises: one failing mailbox must not stop the others.
+
+    It gives up once the store is no longer of `generation`. The caller must look out for that, and start again.
+    """
     outcome = Outcome()
     try:
         with Connection(mailbox) as connection, connect(settings, Access.WRITE) as database:
+            database.rely_on(generation)
             _Sync(settings, connection, Copies(database, mailbox.name), now, outcome, advance).run()
+    except OutdatedError:
+        return Outcome(folders=outcome.folders)
     except MilterNBError as error:
         outcome.failures.append(str(error))
     except Exception as error:

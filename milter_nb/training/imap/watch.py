@@ -25,7 +25,7 @@ from milter_nb.sources.imap.folders import Folder
 from milter_nb.sources.imap.mailboxes import Mailbox, all_mailboxes
 from milter_nb.sources.imap.roles import Role
 from milter_nb.store import runs
-from milter_nb.store.database import Access
+from milter_nb.store.database import Access, OutdatedError, StoreError
 from milter_nb.store.opening import connect
 from milter_nb.training.compiling import Compiler
 from milter_nb.training.imap import trainer
@@ -36,6 +36,7 @@ log = logging.getLogger(__name__)
 _MAX_LISTENERS = 4  # for one mailbox; Dovecot allows a user 10 connections, and Gmail 15
 _MAX_BACK_OFF = 300  # seconds between tries at a server that is down
 _REREAD_SECONDS = 2  # how often the settings and users_file are read again
+_GENERATION_SECONDS = 5  # how often the store is asked whether it has been restored
 _PUBLISH_SECONDS = 10  # how often the store is checked for what other commands, or time, have changed
 
 
@@ -60,16 +61,16 @@ class _Watched:
 
 
 def watch(settings: Settings, file: Path | None) -> NoReturn:
-    """A change to the settings file takes effect by itself."""
+    """A change to the settings file takes effect by itself, and after a restore every mailbox is compared again."""
     while True:
         settings = _Watcher(settings, file).run()
-        log.info("the settings have changed")
 
 
 class _Watcher:
     def __init__(self, settings: Settings, file: Path | None) -> None:
         trainer.need_accounts(settings)
-        connect(settings, Access.CREATE).close()
+        with connect(settings, Access.CREATE) as database:
+            self.generation = database.generation()
         self.file, self.settings_problem = file, ""
         self.settings, self.compiler = settings, Compiler(settings)
         self.watched: dict[Mailbox, _Watched] = {}
@@ -79,11 +80,19 @@ class _Watcher:
         self.events: queue.SimpleQueue[_Finished | _Changed] = queue.SimpleQueue()
 
     def run(self) -> Settings:
-        """Returns the new settings when there are any."""
+        """Returns the settings to start again with, once they or the store's generation have changed."""
         list_at = publish_at = 0.0
+        check_at = time.monotonic() + _GENERATION_SECONDS
         while True:
+            if time.monotonic() >= check_at:
+                if self._is_outdated():
+                    log.info("the store was restored, or an account was erased from it")
+                    self._stop()
+                    return self._settings_now()
+                check_at = time.monotonic() + _GENERATION_SECONDS
             if time.monotonic() >= list_at:
                 if (settings := self._settings_now()) != self.settings:
+                    log.info("the settings have changed")
                     self._stop()
                     return settings
                 self._follow_users()
@@ -101,6 +110,13 @@ class _Watcher:
                 publish_at = 0.0
             if time.monotonic() >= publish_at and self.events.empty() and self._publish():
                 publish_at = time.monotonic() + min(_PUBLISH_SECONDS, self.settings.imap.poll_interval)
+
+    def _is_outdated(self) -> bool:
+        try:
+            with connect(self.settings, Access.READ) as database:
+                return database.generation() != self.generation
+        except StoreError:
+            return False  # whatever next needs the store reports it
 
     def _settings_now(self) -> Settings:
         try:
@@ -151,7 +167,7 @@ class _Watcher:
             _in_thread(partial(self._compare, mailbox))
 
     def _compare(self, mailbox: Mailbox) -> None:
-        self.events.put(_Finished(mailbox, sync(self.settings, mailbox, time.time(), lambda _: None)))
+        self.events.put(_Finished(mailbox, sync(self.settings, mailbox, time.time(), self.generation, lambda _: None)))
 
     def _finish(self, mailbox: Mailbox, outcome: Outcome) -> bool:
         """Returns whether there may be something new to publish or record."""
@@ -191,8 +207,11 @@ class _Watcher:
         failures = self.listing_failures + [text for outcome in outcomes for text in outcome.failures]
         try:
             with connect(self.settings, Access.CREATE) as database:
+                database.rely_on(self.generation)  # or `runs` could name an account that has been erased
                 self.compiler.publish(database)
                 runs.record(database, failures, [text for outcome in outcomes for text in outcome.warnings])
+        except OutdatedError:
+            return False
         except (MilterNBError, OSError) as error:
             log.error("cannot publish: %s", printable(str(error)))
             return False
