@@ -16,7 +16,7 @@ from milter_nb.store.votes import Votes
 from milter_nb.training import labels, recording
 from milter_nb.training.labels import Act
 
-_MESSAGES_AT_ONCE = 5000
+_MESSAGES_AT_ONCE = 5000  # whose copies are in memory together
 
 
 @dataclass

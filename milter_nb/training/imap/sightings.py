@@ -16,7 +16,7 @@ from milter_nb.training.labels import Act, Meaning, Sighting
 from milter_nb.training.preparing import Learnable
 from milter_nb.training.recording import Ballot
 
-_FEW_COPIES = 20
+_FEW_COPIES = 20  # so many cost less to read again than to keep in memory for every message
 
 
 class Arrival(NamedTuple):
@@ -74,7 +74,9 @@ class Observer:
         before = stored if stored and stored.identity == copy.identity else None
         origin = self._origin(arrival, past) if before is None or before.waiting == Next.LOOK_AGAIN else None
         stayed = origin if origin and before is None and self._is_same_folder(origin, stored, changes) else None
+        # A copy that nobody moved keeps the side that it had, or that a rename gave it before it was fetched.
         carried = (stayed or stored or copy).spam_side != copy.spam_side
+        # A keyword that a carried copy has at first may be a mail program's own answer to the rename.
         earlier = (before or copy) if carried else (origin or before)
         source = self.by_folder.get(origin.folder) if origin else None
         is_new = before is None and copy.arrived not in past.deliveries
@@ -135,12 +137,9 @@ class Observer:
 
     def _is_same_folder(self, origin: Copy, stored: Copy | None, here: Changes) -> bool:
         """Whether the message came along with a renamed or rebuilt folder, or has come back to where it was."""
-        was_at_first_look = here.is_import or stored is not None
-        return (
-            self.renames.may_be_one(origin.place, here.state)
-            if was_at_first_look
-            else origin.folder == here.folder.name
-        )
+        if here.is_import or stored:  # it may have been here since before our first look
+            return self.renames.may_be_one(origin.place, here.state)
+        return origin.folder == here.folder.name
 
     def _role_left(self, origin: Copy, here: Changes) -> Role | None:
         """None if the move says nothing, or if there was none and the settings gave the folder another meaning."""
