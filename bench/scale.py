@@ -26,7 +26,9 @@ def store_figures(site, count, probes):
     """`site` has just learned `count` lessons."""
     correction = clocks.seconds(site, "learn", "--spam", site.folder([newsletter(count)]) / "000000.eml")
     with connect(site.settings, Access.WRITE) as database:
-        rows = [size for (size,) in database.run("SELECT LENGTH(data) FROM models ORDER BY position")]
+        rows = [
+            size for (size,) in database.run("SELECT LENGTH(data) FROM models ORDER BY position")
+        ]  # the last is new
         on_disk = "SELECT pg_database_size(current_database())"
         size = database.run(on_disk)[0][0] if site.settings.store.url else os.path.getsize(database.name)
         database.set_note("recompile", "to be timed")
@@ -34,7 +36,7 @@ def store_figures(site, count, probes):
     print(
         f"  compile {compiling:.1f} s in {peak:.0f} MB; one lesson live in {correction:.2f} s; {size / count:,.0f} bytes a lesson"
     )
-    print(f"  a host fetches {rows[0]:,} bytes at first, and {rows[-1]:,} for that lesson")
+    print(f"  a host fetches {sum(rows):,} bytes at first, and {rows[-1]:,} for that lesson")
     jobs = [
         ["status"],
         ["classify", probes],

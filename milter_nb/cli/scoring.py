@@ -45,7 +45,7 @@ def classify(options: Namespace, settings: Settings) -> int:
     mail, line = _Mail(options.paths), _json_line if options.json else _text_line
     with preview.models_for(settings, output.warn) as models:
         scanner = Scanner(settings, models)
-        for batch in local.in_batches(mail, BATCH):
+        for batch in local.in_batches(mail, BATCH, lambda message: len(message.raw)):
             readings = [scanner.read_stored(message.raw, options.recipient) for message in batch]
             verdicts = scanner.verdicts(readings)
             sys.stdout.write("".join(map(line, [message.source for message in batch], verdicts)))

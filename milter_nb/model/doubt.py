@@ -27,7 +27,7 @@ _TYPICAL = 0.9
 _MIN_LESSONS = 10  # of a class; fewer tell nothing
 # If the shares of misfiled ham and spam add up to this, the classes cannot be told apart, so nothing is doubted.
 _HOPELESS = 0.85
-_MAX_SAMPLE_BYTES = 120 << 20  # of features, which is enough for a full sample of ordinary mail
+_MAX_SAMPLE_BYTES = 90 << 20  # of features, which is about what a full sample of ordinary mail has
 
 
 class Reviewed(NamedTuple):

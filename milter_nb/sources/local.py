@@ -2,13 +2,15 @@
 
 import os
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from io import BufferedReader, FileIO
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from milter_nb.errors import MilterNBError
 from milter_nb.sources import formats
 from milter_nb.sources.formats import NotMailError, UnreadableMailError
+
+T = TypeVar("T")
 
 _DELETED = "deleted"
 _BATCH_BYTES = 8 << 20
@@ -110,12 +112,12 @@ def read(source: Source, *, named_even_if_deleted: bool = False) -> Iterator[Mes
         yield Unread(path, f"{error.strerror}; let this user read it", is_failure=True)
 
 
-def in_batches(messages: Iterable[Message], count: int) -> Iterator[list[Message]]:
+def in_batches(messages: Iterable[T], count: int, size_of: Callable[[T], int]) -> Iterator[list[T]]:
     """Of so many, or of fewer where they are large."""
     batch, size = [], 0
     for message in messages:
         batch.append(message)
-        size += len(message.raw)
+        size += size_of(message)
         if len(batch) == count or size > _BATCH_BYTES:
             yield batch
             batch, size = [], 0

@@ -20,6 +20,7 @@ from milter_nb.store.database import DamagedStoreError, Database
 from milter_nb.store.packing import compress, decompress
 
 _ID_LENGTH = 12
+_SLOTS_A_ROW = 1 << 19  # a row is copied several times on its way, so a large model takes a few
 #: Their position in `models`, so that a daemon's role needs no further right to read them.
 _CORRESPONDENTS = -1
 
@@ -56,11 +57,17 @@ class SiteCounts:
         if changed is None:
             database.run("DELETE FROM models WHERE position >= 0")
             self._applied = []
+        slots = [
+            table.seen.nonzero()[0] if changed is None else np.unique(table.folded(changed)) for table in fit.tables
+        ]
+        for start in range(0, max(1, *map(len, slots)), _SLOTS_A_ROW):
+            self._save_row(database, fit, [each[start : start + _SLOTS_A_ROW] for each in slots])
+
+    def _save_row(self, database: Database, fit: Fit, slots: list[Indexes]) -> None:
         arrays = []
-        for table in fit.tables:
-            slots = table.seen.nonzero()[0] if changed is None else np.unique(table.folded(changed))
-            gaps = np.diff(slots, prepend=0).astype("<u4")  # they compress far better than the slots would
-            arrays += [gaps, table.at(slots)]
+        for table, own in zip(fit.tables, slots, strict=True):
+            gaps = np.diff(own, prepend=0).astype("<u4")  # they compress far better than the slots would
+            arrays += [gaps, table.at(own)]
         facts = fit.summary()._replace(id="", built=time.time())
         pieces = encoding.encode(facts.dumps(), arrays)
         fit.facts = facts._replace(id=xxh3_64_hexdigest(pieces[0])[:_ID_LENGTH])

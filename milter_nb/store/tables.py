@@ -44,7 +44,7 @@ TABLES = {
     "sent": _table(
         "message address account", account=str, message=int, address=int, domain=int, sent_at=float, acted_at=float,
     ),
-    # Position 0 holds all the counts, and each later row those that changed. Position -1 holds the correspondents.
+    # The first rows hold all the counts, and each later one those that changed. Position -1 holds the correspondents.
     "models": _table("position", position=int, id=str, data=bytes),
     "personal": _table("name", name=str, id=str, data=bytes),
     "changed_accounts": _table("account", account=str),

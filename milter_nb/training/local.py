@@ -6,7 +6,7 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
-from itertools import chain, islice
+from itertools import chain
 from typing import NamedTuple
 
 from milter_nb.config.settings import Settings
@@ -80,7 +80,7 @@ def _learn(
             database.rely_on(database.generation())
         lessons = lessons_in(found, tally)
         with progress("reading", None) as advance:
-            while batch := list(islice(lessons, _BATCH)):
+            for batch in local.in_batches(lessons, _BATCH, lambda lesson: len(lesson.message.packed)):
                 ballots = []
                 for label, message, is_single in batch:
                     act = Act.TAUGHT if is_single and one_by_one else Act.TAUGHT_IN_BULK
