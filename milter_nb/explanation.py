@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple
 
 from milter_nb.mail.extract import Extract
+from milter_nb.mail.families import Clue, Place
+from milter_nb.mail.origin import Origin
 from milter_nb.model import clues
 from milter_nb.model.compiled import Model
 from milter_nb.model.lesson import Lesson
@@ -55,6 +57,7 @@ class Explanation(NamedTuple):
     totals: dict[str, float]
     #: The passage that decided the score, if one did. The parts are then that passage's.
     passage: str | None = None
+    origin: Origin = Origin()
 
     def as_json(self) -> dict[str, Any]:
         stored = self.stored
@@ -62,6 +65,7 @@ class Explanation(NamedTuple):
             "parts": [part._asdict() for part in self.parts],
             "totals": self.totals,
             "passage": self.passage,
+            "origin": self.origin._asdict(),
             "learned": None if stored.store_problem else stored.label is not None,
             "label": stored.label,
             "deliberate": stored.deliberate,
@@ -82,34 +86,40 @@ def explain(scanner: Scanner, raw: bytes, recipients: Sequence[str]) -> Explanat
 
 def _by_model(model: Model, extract: Extract, verdict: Verdict, stored: StoredAs) -> Explanation:
     found = model.assess([extract])
-    site, passage = float(found.log_odds[0]), found.passages.get(0)
-    weights = clues.clues(model, passage.extract if passage else extract)
+    text, passage = float(found.log_odds[0]), found.passages.get(0)
+    site = text + sum(verdict.origin.values())
+    weights = clues.clues(model, passage.extract if passage else extract) | dict(verdict.origin)
     # The scale of points is not a straight line, so every clue gets the same points for its log-odds.
     baseline = model.points(0)
     rate = (model.points(site) - baseline) / site if site else 1.0
     baseline += rate * weights.pop(clues.BASELINE)
     points = {clue: rate * weights[clue] for clue in sorted(weights, key=lambda clue: -abs(weights[clue]))}
-    for_spam = [clue for clue in points if points[clue] > 0][:_SHOWN]
-    for_ham = [clue for clue in points if points[clue] < 0][:_SHOWN]
+    for_spam, for_ham = _shown(points, 1), _shown(points, -1)
     parts = [
-        Share("spam" if clue in for_spam else "ham", clue.text, points[clue], clue.where) for clue in for_spam + for_ham
+        Share("spam" if clue in for_spam else "ham", clue.text, points[clue], clue.place.name.lower())
+        for clue in for_spam + for_ham
     ]
     totals = {}
-    for place in clues.PLACES:
-        own = [clue for clue in points if clue.where == place]
+    for each in Place:
+        place, own = each.name.lower(), [clue for clue in points if clue.place is each]
         totals[place] = sum(points[clue] for clue in own)
-        if weaker := [points[clue] for clue in own if clue not in for_spam and clue not in for_ham]:
+        if weaker := [points[clue] for clue in own if points[clue] and clue not in for_spam + for_ham]:
             parts.append(Share("rest", f"{len(weaker)} weaker words and phrases", sum(weaker), place))
     if passage:
-        parts.append(Share("rest", "a passage counts for less than a whole message", rate * (site - passage.log_odds)))
+        parts.append(Share("rest", "a passage counts for less than a whole message", rate * (text - passage.log_odds)))
     if verdict.log_odds != site:
         parts.append(Share("rest", "the recipient's own lessons", model.points(verdict.log_odds) - model.points(site)))
     parts.append(Share("rest", "this site's baseline", baseline))
     if verdict.rule:
         parts.append(Share("rest", f"rule: {verdict.rule}", verdict.score - model.points(verdict.log_odds)))
-    return Explanation(
-        verdict, parts, stored, totals, passage.extract.text.decode(errors="ignore") if passage else None
-    )
+    passage_text = passage.extract.text.decode(errors="ignore") if passage else None
+    return Explanation(verdict, parts, stored, totals, passage_text, extract.origin)
+
+
+def _shown(points: dict[Clue, float], sign: int) -> list[Clue]:
+    """The strongest on one side, and all that origin gave that side."""
+    side = [clue for clue in points if sign * points[clue] > 0]
+    return [clue for rank, clue in enumerate(side) if rank < _SHOWN or clue.place is Place.ORIGIN]
 
 
 def _stored_as(scanner: Scanner, raw: bytes) -> StoredAs:

@@ -1,24 +1,29 @@
 """Messages through mail, model and policy. The daemon and the commands all score here."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
 from milter_nb import proof
 from milter_nb.config.settings import Settings
-from milter_nb.mail import headers
+from milter_nb.mail import headers, networks, trace
+from milter_nb.mail.claims import Claims
 from milter_nb.mail.extract import Extract, Reader
 from milter_nb.mail.features import Features
-from milter_nb.mail.origin import Origin
+from milter_nb.mail.origin import Client, Finding, Proof, Source
+from milter_nb.mail.trace import Hop
 from milter_nb.model.compiled import Model
+from milter_nb.model.personal import Adjustment
 from milter_nb.modelfile.live import Models
 from milter_nb.policy import deciding, recipients
-from milter_nb.policy.deciding import Decision, Score, Scores
+from milter_nb.policy.deciding import Score, Scores
 from milter_nb.policy.verdict import Envelope, Verdict
 
 if TYPE_CHECKING:
-    from milter_nb.proof.prover import Claim
+    from milter_nb.proof.prover import Inquiry
 
 _PROOFS_AT_ONCE = 16  # for a command, so that it does not wait for one name server after another
+_NOTHING, _BLIND = Finding(), Finding(is_blind=True)
 
 
 class Reading(NamedTuple):
@@ -26,84 +31,150 @@ class Reading(NamedTuple):
 
     extract: Extract
     envelope: Envelope
-    origin: Origin = Origin()
+    #: None for a lesson, which can no longer be checked, so its signature is taken at its word.
+    claims: Claims | None = None
 
 
-class Pending(NamedTuple):
-    """A decision, and what DNS must be asked if it depends on who the sender is. It keeps none of the body."""
+class Decision(NamedTuple):
+    """A verdict, and what DNS must be asked if the answer could change it. It keeps none of the body."""
 
-    decision: Decision
-    claim: "Claim | None" = None
+    verdict: Verdict
+    inquiry: "Inquiry | None" = None
+    #: The verdict for each thing that the inquiry may find, if that changes its fate.
+    milder: Mapping[Finding, Verdict] = {}
 
     def settle(self, seconds: float = proof.SECONDS) -> Verdict:
-        """The final verdict, after waiting at most `seconds` for DNS. Any thread may call it."""
-        if self.decision.if_proven and self.claim and self.claim.holds(seconds):
-            return self.decision.if_proven
-        return self.decision.verdict
+        """The final verdict, after waiting about `seconds` at most for DNS. Any thread may call it."""
+        return self.milder.get(self.inquiry.finding(seconds), self.verdict) if self.inquiry else self.verdict
+
+
+class _Text(NamedTuple):
+    """What the model makes of what one message says."""
+
+    log_odds: float
+    category: str | None
+    strongest: str
+    #: By recipient, for those who have a personal model, and then the features that those need.
+    adjustments: dict[str, Adjustment]
+    features: Features | None
 
 
 class Scanner:
     def __init__(self, settings: Settings, models: Models) -> None:
         self.settings, self.models = settings, models
-        self.reader = Reader(settings.milter.subject_tag)
+        self.reader = Reader(settings.milter.subject_tag, settings.milter.relays)
 
     def read(self, raw: bytes, envelope: Envelope) -> Reading:
-        head = headers.split(raw)
-        return Reading(self.reader.extract(raw, head), envelope, Origin(raw, head))
+        head, relays = headers.split(raw), self.settings.milter.relays
+        if networks.is_within(envelope.client, relays):
+            hop = trace.first_hop(raw, head, relays)
+            envelope = envelope._replace(was_accepted=True, names_are_doubtful=False)
+        else:
+            recipient = envelope.recipients[0].strip("<>") if envelope.recipients else ""
+            hop = Hop(envelope.client, envelope.client_name, envelope.helo, recipient)
+        return Reading(self.reader.extract(raw, head, hop), envelope, Claims(raw, head))
 
     def read_stored(self, raw: bytes, recipients: Sequence[str]) -> Reading:
-        reading = self.read(raw, Envelope(recipients))
-        if self.settings.milter.blocked_senders or len(self.models.correspondents.hashes):  # or nothing asks for it
-            return reading._replace(envelope=Envelope(recipients, reading.origin.return_path()))
-        return reading
+        claims = Claims(raw, headers.split(raw))
+        return Reading(self.reader.extract(*claims), Envelope(recipients, claims.return_path()), claims)
 
     def judge(self, readings: Sequence[Reading]) -> list[Decision]:
         """Many messages at once cost less each than one does. This never waits for the network."""
-        return [
-            deciding.by_content(envelope, origin, scores, self.models.correspondents, self.settings)
-            for (_, envelope, origin), scores in zip(readings, self._score(readings), strict=True)
-        ]
-
-    def pending(self, reading: Reading, decision: Decision) -> Pending:
-        if decision.if_proven is None:
-            return Pending(decision)
-        from milter_nb.proof.prover import claim_of  # here, since much mail needs none of its libraries
-
-        envelope = reading.envelope
-        return Pending(decision, claim_of(reading.origin, envelope.sender, envelope.client, self.settings.dns.servers))
+        model = self.models.site
+        texts = self._texts(model, readings) if model else [None] * len(readings)
+        return list(map(self._decide, readings, texts))
 
     def verdicts(self, readings: Sequence[Reading]) -> list[Verdict]:
         """For a command, which can wait for DNS."""
-        pending = list(map(self.pending, readings, self.judge(readings)))
-        if not any(each.claim for each in pending):
-            return [each.settle() for each in pending]
+        decisions = self.judge(readings)
+        if not any(each.inquiry for each in decisions):
+            return [each.verdict for each in decisions]
         from concurrent.futures import ThreadPoolExecutor
 
         with ThreadPoolExecutor(_PROOFS_AT_ONCE) as pool:
-            return list(pool.map(Pending.settle, pending))
+            return list(pool.map(Decision.settle, decisions))
 
-    def _score(self, readings: Sequence[Reading]) -> list[Scores]:
-        model, extracts = self.models.site, [reading.extract for reading in readings]
-        if model is None:
-            return [Scores(Score(0.0, 0.0), {}, untrained=self.models.trouble, is_gtube=e.is_gtube) for e in extracts]
-        found, facts = model.assess(extracts), model.facts
-        untrained = "too few lessons" if min(facts.ham, facts.spam) < self.settings.model.min_lessons else None
-        scores, strongest = [], found.strongest()
-        for index, log_odds in enumerate(found.log_odds.tolist()):
-            personal = {}
-            if self.settings.personal.enabled:
-                personal = self._personal(model, found.features.of(index), log_odds, readings[index].envelope)
-            site = Score(model.points(log_odds), log_odds)
-            category, is_gtube = found.categories[index], extracts[index].is_gtube
-            scores.append(Scores(site, personal, category, facts.id, untrained, is_gtube, strongest[index]))
-        return scores
+    def _decide(self, reading: Reading, text: _Text | None) -> Decision:
+        source = reading.extract.source()
+        verdict_given = partial(self._verdict, reading, source, text)
+        if reading.claims is None:
+            return Decision(verdict_given(Finding(source.claim)))
+        verdict = verdict_given(_NOTHING)
+        if not verdict.is_spam:
+            return Decision(verdict)
+        possible = _possible_findings(reading, source)
+        wanted = _worth_finding(possible, verdict, verdict_given)
+        if not wanted:
+            return Decision(verdict)
+        from milter_nb.proof.prover import inquiry_into  # here, since much mail needs none of its libraries
 
-    def _personal(self, model: Model, features: Features, site: float, envelope: Envelope) -> dict[str, Score]:
-        scores = {}
+        origin, name_servers = reading.extract.origin, self.settings.dns.servers
+        inquiry = inquiry_into(reading.claims, origin, reading.envelope.sender, wanted, name_servers)
+        # Any inquiry may find that our own name server is down.
+        outcomes = {_BLIND, *wanted, *(each.joined(_BLIND) for each in wanted if _BLIND in wanted)}
+        verdicts = {finding: verdict_given(finding) for finding in outcomes}
+        return Decision(verdict, inquiry, {each: v for each, v in verdicts.items() if v.fate < verdict.fate})
+
+    def _verdict(self, reading: Reading, source: Source, text: _Text | None, finding: Finding) -> Verdict:
+        model, known = self.models.site, self.models.correspondents
+        if model is None or text is None:
+            scores = Scores(Score(0.0, 0.0), {}, untrained=self.models.trouble, is_gtube=reading.extract.is_gtube)
+        else:
+            origin = model.weigh_origin(source, finding, known)
+            log_odds, personal = text.log_odds + sum(origin.values()), {}
+            for recipient, adjustment in text.adjustments.items():
+                assert text.features is not None
+                own = adjustment.apply(text.features, log_odds, model.facts.tag_point)
+                personal[recipient] = Score(model.points(own), own)
+            facts = model.facts
+            scores = Scores(
+                site=Score(model.points(log_odds), log_odds),
+                personal=personal,
+                category=text.category,
+                model_id=facts.id,
+                untrained="too few lessons" if min(facts.ham, facts.spam) < self.settings.model.min_lessons else None,
+                is_gtube=reading.extract.is_gtube,
+                strongest=text.strongest,
+                origin=origin,
+            )
+        is_proven = finding.proof is Proof.ALIGNED
+        return deciding.by_content(
+            reading.envelope, reading.claims or Claims(), is_proven, scores, known, self.settings
+        )
+
+    def _texts(self, model: Model, readings: Sequence[Reading]) -> Sequence[_Text | None]:
+        found, texts = model.assess([reading.extract for reading in readings]), []
+        for index, (log_odds, strongest) in enumerate(zip(found.log_odds.tolist(), found.strongest(), strict=True)):
+            adjustments = self._adjustments(readings[index].envelope) if self.settings.personal.enabled else {}
+            features = found.features.of(index) if adjustments else None
+            texts.append(_Text(log_odds, found.categories[index], strongest, adjustments, features))
+        return texts
+
+    def _adjustments(self, envelope: Envelope) -> dict[str, Adjustment]:
+        adjustments = {}
         for recipient in envelope.recipients:
             for name in dict.fromkeys(recipients.names_for(recipient, self.settings.personal)):
                 if adjustment := self.models.personal(name):
-                    log_odds = adjustment.apply(features, site, model.facts.tag_point)
-                    scores[recipient] = Score(model.points(log_odds), log_odds)
+                    adjustments[recipient] = adjustment
                     break
-        return scores
+        return adjustments
+
+
+def _possible_findings(reading: Reading, source: Source) -> list[Finding]:
+    """What each check that the message allows would show if it passed."""
+    findings = [Finding(source.claim)] if source.claim else []
+    if source.claim is not Proof.ALIGNED and reading.extract.origin.may_pass_spf(reading.envelope.sender):
+        findings.append(Finding(Proof.ALIGNED))
+    if source.client is Client.NAMELESS and reading.envelope.names_are_doubtful:
+        findings.append(_BLIND)
+    return findings
+
+
+def _worth_finding(
+    possible: list[Finding], verdict: Verdict, verdict_given: Callable[[Finding], Verdict]
+) -> list[Finding]:
+    """Those that could change what becomes of the message. A name may do that only together with a proof."""
+    if _BLIND in possible:
+        combined = [*possible, max(possible).joined(_BLIND)]
+        return possible if any(verdict_given(finding).fate < verdict.fate for finding in combined) else []
+    return [finding for finding in possible if verdict_given(finding).fate < verdict.fate]

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from milter_nb.config.settings import Limits, Milter, Personal, Settings, Thresholds
-from milter_nb.mail.origin import Origin
+from milter_nb.mail.claims import Claims
 from milter_nb.model.correspondents import Correspondents
 from milter_nb.policy import deciding, marking, recipients
 from milter_nb.policy.deciding import Score, Scores
@@ -19,7 +19,7 @@ SETTINGS = Settings(
 
 def verdict(score, settings=SETTINGS, untrained=None, is_gtube=False, **envelope):
     scores = Scores(Score(score, 0), {}, model_id="1", untrained=untrained, is_gtube=is_gtube)
-    return deciding.by_content(Envelope(**envelope), Origin(), scores, Correspondents(), settings).verdict
+    return deciding.by_content(Envelope(**envelope), Claims(), False, scores, Correspondents(), settings)
 
 
 @pytest.mark.parametrize(
@@ -27,7 +27,7 @@ def verdict(score, settings=SETTINGS, untrained=None, is_gtube=False, **envelope
     [
         (4.9, {}, Action.HAM, Reason.MODEL),
         (15, {}, Action.REJECT, Reason.MODEL),
-        (15, {"local": True}, Action.SPAM, Reason.MODEL),
+        (15, {"was_accepted": True}, Action.SPAM, Reason.MODEL),
         (15, {"recipients": ["a@example.org", "b@held.example"]}, Action.QUARANTINE, Reason.MODEL),
         (15, {"recipients": ["a@example.org", "b@lax.example"]}, Action.HAM, Reason.MODEL),
         (15, {"untrained": "too few lessons"}, Action.UNSCORED, Reason.UNTRAINED),

@@ -12,9 +12,11 @@ from hypothesis import strategies as st
 
 from milter_nb.config.values import name_server
 from milter_nb.mail import headers
-from milter_nb.mail.origin import Origin
+from milter_nb.mail.claims import Claims
+from milter_nb.mail.origin import Finding, Proof, origin_of
+from milter_nb.mail.trace import Hop
 from milter_nb.proof import resolver, signatures
-from milter_nb.proof.prover import claim_of
+from milter_nb.proof.prover import inquiry_into
 from tests.support.dns import NameServer, key_record, signed
 from tests.support.mail import attachment, message, multipart, part, spam_from, text_of
 from tests.support.processes import children, eventually, memory
@@ -27,8 +29,14 @@ def names(start):
     return start(NameServer())
 
 
+def inquiry(raw, sender="", client="", servers=()):
+    claims = Claims(raw, headers.split(raw))
+    origin = origin_of(*claims, Hop(client, helo="mx.client.example"))
+    return inquiry_into(claims, origin, sender, [Finding(Proof.ALIGNED)], list(map(name_server, servers)))
+
+
 def is_proven(names, raw, sender="", client="", seconds=3):
-    return claim_of(Origin(raw, headers.split(raw)), sender, client, [name_server(names.address)]).holds(seconds)
+    return inquiry(raw, sender, client, [names.address]).finding(seconds).proof is Proof.ALIGNED
 
 
 @given(
@@ -52,7 +60,7 @@ def test_a_damaged_signature_never_raises(place, put_in, taken_out):
     raw = signed(JO, "client.example")
     raw = raw[:place] + put_in + raw[place + taken_out :]
 
-    assert len(claim_of(Origin(raw, headers.split(raw)), "", "", []).checks) <= 1
+    assert len(inquiry(raw).checks) <= 1
 
 
 @pytest.mark.parametrize(
@@ -90,6 +98,51 @@ def test_the_cache_is_bounded_by_bytes(names, monkeypatch):
         small.lookup(f"key._domainkey.firm{number}.example", "TXT", time.monotonic() + 3)
 
     assert len(names.asked) == 21
+
+
+@pytest.mark.parametrize(
+    ("record", "expected"),
+    [
+        ("ip4:192.0.2.0/24 -all", True),
+        ("include:%{h}.hosts.example -all", True),
+        ("+all", False),
+        ("ip4:128.0.0.0/1 -all", False),
+        ("include:open.example -all", False),
+    ],
+)
+def test_spf_proves_nothing_if_it_lets_everybody_in(names, record, expected):
+    names.texts["client.example"], names.texts["open.example"] = f"v=spf1 {record}", "v=spf1 all"
+    names.texts["mx.client.example.hosts.example"] = f"v=spf1 ip4:{CLIENT}"
+
+    assert is_proven(names, JO, "b@client.example", CLIENT) == expected
+
+
+@pytest.mark.parametrize(("flags", "expected"), [("t=s", True), ("t=y", False), ("t=s : y", False)])
+def test_a_key_that_is_being_tested_proves_nothing(names, flags, expected):
+    names.texts["new._domainkey.client.example"] = f"{key_record()}; {flags}"
+
+    assert is_proven(names, signed(JO, "client.example", selector=b"new")) == expected
+
+
+@pytest.mark.parametrize(
+    ("domain", "signer", "expected"),
+    [
+        ("bücher.example", "xn--bcher-kva.example", True),
+        ("one.onmicrosoft.com", "one.onmicrosoft.com", True),
+        ("one.onmicrosoft.com", "two.onmicrosoft.com", False),
+        ("one.co.uk", "co.uk", False),
+    ],
+)
+def test_a_signature_must_be_of_the_senders_own_organisation(names, domain, signer, expected):
+    assert is_proven(names, signed(spam_from(f"jo@{domain}"), signer)) == expected
+
+
+def test_silence_is_blindness_only_if_our_own_name_server_is_down(names):
+    raw = signed(spam_from("x@silent.example"), "silent.example")
+    assert inquiry(raw, servers=[names.address]).finding(0.2) == Finding()
+
+    names.is_down = True
+    assert inquiry(raw, servers=[names.address]).finding(0.2) == Finding(is_blind=True)
 
 
 def test_a_silent_key_leaves_spf_its_turn(names):

@@ -91,6 +91,9 @@ def _text_line(source: str, verdict: Verdict) -> str:
 
 
 def _explanation(found: "Explanation") -> Iterator[str]:
+    if (origin := found.origin).client:
+        signed = f"; it claims a signature by {origin.signer}" if origin.signer else ""
+        yield f"It came from {origin.client} ({origin.name or 'no name'}), with HELO {origin.helo or 'none'}{signed}."
     if found.passage:
         yield f"This passage decided the score: {found.passage}"
     if found.totals:

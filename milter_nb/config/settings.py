@@ -10,7 +10,8 @@ from pathlib import Path
 from typing import Annotated, Any, NamedTuple
 
 from milter_nb.config import values as v
-from milter_nb.config.values import Address, Network
+from milter_nb.config.values import Address
+from milter_nb.mail.networks import Network
 from milter_nb.model.recipe import DEFAULT_ALPHA, Recipe
 
 SYSTEM_STATE = Path("/var/lib/milter-nb")
@@ -32,6 +33,7 @@ class Milter(NamedTuple):
     workers: Annotated[int, v.workers] | None = None
     subject_tag: Annotated[str, v.ascii_text] | None = None
     reject_text: Annotated[str, v.ascii_text] = "Message refused as spam"
+    relays: Networks = ()
     trusted_networks: Networks = ()
     blocked_networks: Networks = ()
     allowed_senders: tuple[AddressOrDomain, ...] = ()
@@ -80,6 +82,7 @@ class ModelSettings(NamedTuple):
     method: Annotated[str, v.one_of("adaptive", "textbook")] = "adaptive"
     alpha: Annotated[float, v.between(0, 1000)] | None = None
     min_lessons: Annotated[int, v.whole(1, 100_000)] = 25
+    origin: Annotated[bool, v.flag] = True
     class_weights: ClassWeights = ClassWeights()
     gaussian_weight: Annotated[float, v.between(0, 10)] = 0.0
 
@@ -188,6 +191,7 @@ class Settings(NamedTuple):
             model.gaussian_weight,
             tuple(sorted((name, kind.counts_as == "spam") for name, kind in self.categories.items())),
             self.personal.enabled,
+            model.origin and model.method == "adaptive",
         )
 
     def problems(self) -> Iterator[str]:

@@ -14,6 +14,7 @@ from milter_nb.config.values import Address
 from milter_nb.daemon.session import Incoming, Session
 from milter_nb.daemon.sockets import QuickAcks
 from milter_nb.errors import MilterNBError
+from milter_nb.mail.trace import NAME_UNKNOWN
 from milter_nb.policy.marking import Edits
 
 Context = Any
@@ -21,9 +22,12 @@ CONTINUE: int = milter.CONTINUE
 REJECT: int = milter.REJECT
 #: libmilter says "continue" for us to an MTA that does want a reply.
 NO_REPLY: int = milter.NOREPLY
-_ACTIONS = milter.ADDHDRS | milter.CHGHDRS | milter.QUARANTINE
-_UNWANTED = milter.P_NOHELO | milter.P_NOUNKNOWN | milter.P_NOEOH | milter.P_NODATA
-_UNANSWERED = milter.P_NR_CONN | milter.P_NR_MAIL | milter.P_NR_RCPT | milter.P_NR_HDR | milter.P_NR_BODY
+_ACTIONS = milter.ADDHDRS | milter.CHGHDRS | milter.QUARANTINE | milter.SETSYMLIST
+_UNWANTED = milter.P_NOUNKNOWN | milter.P_NOEOH | milter.P_NODATA
+_UNANSWERED = (
+    milter.P_NR_CONN | milter.P_NR_HELO | milter.P_NR_MAIL | milter.P_NR_RCPT | milter.P_NR_HDR | milter.P_NR_BODY
+)
+_CONNECT_MACROS = "j v {client_resolve}"  # the last is not sent unless it is asked for
 _BACKLOG = 1024  # connections that may wait while a worker is being replaced
 
 
@@ -57,16 +61,23 @@ class _Callbacks:
             # An answer to DATA acknowledges what Postfix has sent, so that its next write is not held back.
             steps &= ~milter.P_NODATA
         offered_actions, offered_steps, *_ = options
+        if offered_actions & milter.SETSYMLIST:
+            context.setsymlist(milter.M_CONNECT, _CONNECT_MACROS)
         options[:] = offered_actions & _ACTIONS, offered_steps & steps, 0, 0
         return CONTINUE
 
-    def connect(self, context: Context, _name: str, _family: int, address: object) -> int:
+    def connect(self, context: Context, name: str, _family: int, address: object) -> int:
         if isinstance(address, tuple):
             session = context.getpriv()
             session.client, session.port, *_ = address
+            session.name = _verified(name, context.getsymval("{client_resolve}"))
         # Both MTAs give their host name (j), and only Postfix gives its version (v).
         if self.is_tcp and not self.quick_acks and context.getsymval("j") and not context.getsymval("v"):
             self.quick_acks = QuickAcks()
+        return NO_REPLY
+
+    def helo(self, context: Context, name: str) -> int:
+        context.getpriv().helo = name
         return NO_REPLY
 
     def mail(self, context: Context, sender: bytes, *_: bytes) -> int:
@@ -112,6 +123,13 @@ class _Callbacks:
         return CONTINUE
 
 
+def _verified(name: str, lookup: str | None) -> str:
+    """Both MTAs give a client without a name its address in brackets."""
+    if lookup == "TEMP":
+        return NAME_UNKNOWN
+    return "" if lookup == "FORGED" or name.startswith("[") or name == "unknown" else name
+
+
 def _apply(context: Context, edits: Edits) -> int:
     if edits.refusal is not None:
         context.setreply("550", "5.7.1", edits.refusal.replace("%", "%%"))  # both MTAs read it as a format
@@ -137,6 +155,7 @@ def listen(address: Address) -> None:
     milter.set_exception_policy(CONTINUE)
     events: dict[str, Callable[..., int]] = {
         "connect": _callbacks.connect,
+        "helo": _callbacks.helo,
         "envfrom": _callbacks.mail,
         "envrcpt": _callbacks.recipient,
         "header": _callbacks.header,

@@ -8,6 +8,7 @@ from contextlib import suppress
 from typing import NamedTuple, Self
 
 from milter_nb.config.values import Address
+from milter_nb.mail.trace import NAME_UNKNOWN
 
 
 class _Event(NamedTuple):
@@ -57,7 +58,16 @@ def dial(address: Address, timeout: float) -> socket.socket:
 class Client:
     """One SMTP session's worth of milter traffic. Any failure is an OSError."""
 
-    def __init__(self, address: Address, peer: str = "192.0.2.1", port: int = 40000, timeout: float = 30) -> None:
+    def __init__(
+        self,
+        address: Address,
+        peer: str = "192.0.2.1",
+        port: int = 40000,
+        timeout: float = 30,
+        name: str = "",
+        helo: str = "client.example.org",
+    ) -> None:
+        """`name` is the peer's, as in mail.trace.Hop."""
         self._socket = dial(address, timeout)
         self._replies = self._socket.makefile("rb")
         self._edits: list[tuple[bytes, bytes]] = []
@@ -65,8 +75,11 @@ class Client:
         _, negotiated = self._exchange()
         _version, _actions, self._options = struct.unpack_from("!III", negotiated)
         family = b"6" if ":" in peer else b"4"
-        self._event(_CONNECT, b"[%s]\0%s%s%s\0" % (peer.encode(), family, struct.pack("!H", port), peer.encode()))
-        self._event(_HELO, b"client.example.org\0")
+        lookup = {"": b"FAIL", NAME_UNKNOWN: b"TEMP"}.get(name, b"OK")
+        host = name if lookup == b"OK" else f"[{peer}]"
+        connection = b"%s\0%s%s%s\0" % (host.encode(), family, struct.pack("!H", port), peer.encode())
+        self._event(_CONNECT, connection, b"{client_resolve}\0%s\0" % lookup)
+        self._event(_HELO, b"%s\0" % helo.encode())
 
     def send(
         self, raw: bytes, recipients: Sequence[str] = ("ada@example.org",), sender: str = "", login: str = ""

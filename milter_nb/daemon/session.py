@@ -82,9 +82,12 @@ class Incoming:
 class Session:
     client: str = ""
     port: int = 0
+    #: As in mail.trace.Hop.
+    name: str = ""
+    helo: str = ""
     message: Incoming = field(default_factory=Incoming)
 
-    def envelope(self) -> Envelope:
+    def envelope(self, *, names_are_doubtful: bool) -> Envelope:
         message = self.message
         # Postfix shows sendmail(1) as loopback with no port. Sendmail's own, and fetchmail, speak SMTP over loopback.
         is_local = not self.client or (self.client in ("127.0.0.1", "::1") and (self.port == 0 or message.was_accepted))
@@ -92,6 +95,9 @@ class Session:
             recipients=message.recipients,
             sender=message.sender.decode(errors="replace").strip("<>"),
             client=self.client,
+            client_name=self.name,
+            helo=self.helo,
+            names_are_doubtful=names_are_doubtful,
             authenticated=message.authenticated,
-            local=is_local,
+            was_accepted=is_local,
         )

@@ -16,14 +16,16 @@ from milter_nb.daemon.memory import MemoryCap
 from milter_nb.daemon.recorder import Note, Recorder
 from milter_nb.daemon.session import Incoming, Session
 from milter_nb.errors import printable, safe_summary
+from milter_nb.mail import networks
+from milter_nb.mail.claims import Claims
 from milter_nb.mail.features import BATCH
+from milter_nb.mail.trace import NAME_UNKNOWN
 from milter_nb.modelfile.live import LiveModels
 from milter_nb.policy import deciding, marking, trial
-from milter_nb.policy.deciding import Decision
 from milter_nb.policy.marking import Edits
 from milter_nb.policy.trial import Comparison
 from milter_nb.policy.verdict import Action, Envelope, Verdict
-from milter_nb.scan import Pending, Reading, Scanner
+from milter_nb.scan import Decision, Reading, Scanner
 
 log = logging.getLogger(__name__)
 
@@ -33,16 +35,17 @@ SCAN_SECONDS = 9.0
 DRAIN_SECONDS = 25.0
 _QUIET_SECONDS = 0.5  # an open session may have sent a message that libmilter has yet to read
 _BATCH_BYTES = 1 << 20  # so that small messages do not wait for large ones
-_TIMED_OUT = Pending(Decision(deciding.on_error("timed out")))
+_NAMES_SURE_SECONDS = 60  # for so long after the MTA has named a client, its word is taken that another has no name
+_TIMED_OUT = Decision(deciding.on_error("timed out"))
 
 
 class _Job:
     """A message on its way to the scanning thread, and its verdict on the way back."""
 
-    __slots__ = ("comparison", "done", "envelope", "from_field", "message", "pending", "subject")
+    __slots__ = ("comparison", "decision", "done", "envelope", "from_field", "message", "subject")
 
     def __init__(self, message: Incoming, envelope: Envelope) -> None:
-        self.message, self.envelope, self.pending = message, envelope, _TIMED_OUT
+        self.message, self.envelope, self.decision = message, envelope, _TIMED_OUT
         #: For the history.
         self.from_field = self.subject = b""
         self.comparison = Comparison(other_says_spam=False)
@@ -60,6 +63,7 @@ class Worker:
         self.memory = MemoryCap()
         self.recorder = Recorder(lambda: self.settings)
         self.drained = False
+        self.names_sure_until = float("-inf")
         self._log_model()
 
     def run(self, reloads: Iterator[Settings]) -> None:
@@ -81,7 +85,9 @@ class Worker:
     def answer(self, session: Session, queue_id: str) -> Edits:
         """Called on a libmilter thread, at the end of a message."""
         began, message, settings = time.perf_counter(), session.message, self.settings
-        envelope = session.envelope()
+        if session.name not in ("", NAME_UNKNOWN) and networks.public_network(session.client):
+            self.names_sure_until = began + _NAMES_SURE_SECONDS
+        envelope = session.envelope(names_are_doubtful=began > self.names_sure_until)
         job = _Job(message, envelope)
         try:
             verdict = deciding.by_envelope(envelope, settings) or self._wait_for_scan(job)
@@ -102,7 +108,9 @@ class Worker:
         deadline = time.monotonic() + SCAN_SECONDS
         self.jobs.put(job)
         job.done.acquire(timeout=SCAN_SECONDS)
-        return job.pending.settle(deadline - time.monotonic())  # on this thread, so that no other message waits for DNS
+        return job.decision.settle(
+            deadline - time.monotonic()
+        )  # on this thread, so that no other message waits for DNS
 
     def _next_batch(self) -> list[_Job]:
         """Whatever is waiting: a batch costs less for each message, and nobody waits for one to fill."""
@@ -159,7 +167,7 @@ def _scan(scanner: Scanner, batch: list[_Job]) -> None:
         try:
             readings[job] = scanner.read(job.message.take_raw(), job.envelope)
         except Exception as error:
-            job.pending = _failed(error)
+            job.decision = _failed(error)
     if readings:
         _judge(scanner, readings)
     for job in batch:
@@ -169,20 +177,21 @@ def _scan(scanner: Scanner, batch: list[_Job]) -> None:
 def _judge(scanner: Scanner, readings: dict[_Job, Reading]) -> None:
     try:
         for (job, reading), decision in zip(readings.items(), scanner.judge(list(readings.values())), strict=True):
-            job.from_field, job.subject = reading.origin.head.fields.get(b"from", b""), reading.extract.subject
+            claims = reading.claims or Claims()
+            job.from_field, job.subject = claims.head.fields.get(b"from", b""), reading.extract.subject
             if scanner.settings.milter.is_trial:
-                job.comparison = trial.comparison_for(reading.origin, reading.extract.subject)
-            job.pending = scanner.pending(reading, decision)
+                job.comparison = trial.comparison_for(claims, reading.extract.subject)
+            job.decision = decision
     except Exception as error:
         for job, reading in readings.items():
             if len(readings) > 1:
                 _judge(scanner, {job: reading})
             else:
-                job.pending = _failed(error)
+                job.decision = _failed(error)
 
 
-def _failed(error: Exception) -> Pending:
-    return Pending(Decision(deciding.on_error(safe_summary(error))))
+def _failed(error: Exception) -> Decision:
+    return Decision(deciding.on_error(safe_summary(error)))
 
 
 def _log_verdict(queue_id: str, verdict: Verdict, seconds: float) -> None:

@@ -8,7 +8,7 @@ from functools import partial
 from milter_nb import status
 from milter_nb.config.settings import Settings
 from milter_nb.daemon.client import Client
-from milter_nb.doctor import filing, permissions, postfix, sieve
+from milter_nb.doctor import filing, permissions, postfix, relays, sieve
 from milter_nb.doctor.finding import Finding
 from milter_nb.errors import MilterNBError
 from milter_nb.mail.extract import GTUBE
@@ -33,6 +33,7 @@ def examine(settings: Settings) -> Iterator[Finding]:
         for findings in pool.map(partial(_mailbox, settings), mailboxes):
             yield from findings
     yield from _learning(settings, state)
+    yield from relays.check(settings)
 
 
 def _daemon(settings: Settings, state: status.Status) -> Iterator[Finding]:

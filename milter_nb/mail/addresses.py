@@ -11,6 +11,7 @@ from xxhash import xxh3_64_intdigest
 _QUOTED_OR_COMMENT = re.compile(rb'"(?:[^"\\]|\\.){0,1000}+"|\([^()]*+\)', re.DOTALL)
 _BRACKETED = re.compile(rb"<([^<>]*+)>")
 _WORD = re.compile(rb"[^\s<>\"():;\[\]]+")
+_NAME_WORD = re.compile(r"\w+")
 
 
 def addresses(field: bytes) -> list[str]:
@@ -39,3 +40,9 @@ def sender_key(from_field: bytes) -> int:
     """0 if there is no address."""
     found = addresses(from_field)
     return address_key(found[-1]) if found else 0
+
+
+def display_name(from_field: bytes) -> str:
+    """Of a folded field: its words in alphabetical order, so that "Doe, Jo" is "Jo Doe". Empty if it has just one."""
+    words = _NAME_WORD.findall(from_field.rpartition(b"<")[0].decode(errors="replace"))
+    return " ".join(sorted(words)) if len(words) > 1 else ""

@@ -1,14 +1,17 @@
 """The bounded evidence in one message: all that is scored, and all that a lesson keeps."""
 
 import re
-import struct
+from collections.abc import Sequence
 from hashlib import sha256
 from typing import NamedTuple
 
-from milter_nb.mail import headers, mime
+from milter_nb.mail import headers, mime, record, trace
 from milter_nb.mail.content import content_of
 from milter_nb.mail.headers import Head
+from milter_nb.mail.networks import Network
+from milter_nb.mail.origin import Origin, Source, origin_of, source_of
 from milter_nb.mail.text import edges, visible
+from milter_nb.mail.trace import Hop
 
 #: A message is read this far. Postfix's own default limit is 10 MB.
 MAX_MESSAGE_BYTES = 64 << 20
@@ -22,63 +25,70 @@ GTUBE = b"XJS*C4JDBQADN1.NSBN3*2IDNEN*GTUBE-STANDARD-ANTI-UBE-TEST-EMAIL*C.34X"
 # A filter's tag comes back in replies, and in mail sorted after it was tagged.
 _TAGS = rb"[\[{(*]++ ?(?:possible |probable |suspected )?(?:spam|junk)\b[ :=?(\d./]*+[\]})*]++"
 _GTUBE_MARK = b"gtube\ntest"  # no attachment can give a line without a slash
-# The last two labels of the address, or three where the second is a suffix such as co.uk.
-_SENDING_DOMAIN = re.compile(rb"[@.]([\w-]++\.(?:(?:com?|org|net|ac|gov|or|ne)\.(?=\w\w\W*$))?[a-z]++)\W*$")
-_HOST = re.compile(rb"\nhttps?://([\w.-]++)(?![^/\n?#]*@)")
-_NUMBERS = struct.Struct("<2I")
 
 
 class Extract(NamedTuple):
-    """Text fields are UTF-8 without control characters, bar a newline between entries."""
+    """Text fields are UTF-8 without control characters, bar a newline between entries.
 
-    text: bytes
-    subject: bytes
-    sender: bytes
+    A field that a stored lesson lacks reads as empty, so a new kind of evidence needs only a field here, or in Origin.
+    """
+
+    text: bytes = b""
+    subject: bytes = b""
+    sender: bytes = b""
     #: The other fields that are evidence, with their names.
-    headers: bytes
-    links: bytes
+    headers: bytes = b""
+    links: bytes = b""
     #: The kinds of part, the attachments' names, and marks such as "over-limit".
-    parts: bytes
+    parts: bytes = b""
     #: Characters of hidden text, and the number of images.
-    hidden: int
-    images: int
+    hidden: int = 0
+    images: int = 0
+    #: It stays the last field.
+    origin: Origin = Origin()
 
     @property
     def is_gtube(self) -> bool:
         return self.parts == _GTUBE_MARK
 
-    @property
-    def links_to_its_sender(self) -> bool:
-        """Whether a link leads to the From domain, or to a host under it or beside it."""
-        if not self.links or not (found := _SENDING_DOMAIN.search(self.sender.lower())):
-            return False
-        domain, links = found[1], self.links.lower()
-        if domain not in links:
-            return False
-        return any(host == domain or host.endswith(b"." + domain) for host in _HOST.findall(b"\n" + links))
+    def source(self) -> Source:
+        is_html, is_reply = b"text/html" in self.parts, b"in-reply-to: " in self.headers
+        return source_of(self.origin, self.sender, is_html=is_html, is_reply=is_reply)
 
     def shortened(self) -> "Extract":
         """Without the middle of a long text."""
         return self._replace(text=edges(self.text, _SHORT_START_BYTES, _SHORT_END_BYTES))
 
     def pack(self) -> bytes:
-        texts = self.text, self.subject, self.sender, self.headers, self.links, self.parts
-        return _NUMBERS.pack(self.hidden, self.images) + b"\0".join(texts)
+        values = [
+            value if isinstance(value, bytes) else str(value or "").encode() for value in (*self[:-1], *self.origin)
+        ]
+        return record.pack(zip(_STORED_NAMES, values, strict=True))
 
     @classmethod
     def unpack(cls, packed: bytes) -> "Extract":
-        return cls._make((*packed[_NUMBERS.size :].split(b"\0"), *_NUMBERS.unpack_from(packed)))
+        """Raises ValueError if it is not a record."""
+        found = record.unpack(packed)
+        own = [kind(found[name]) if name in found else kind() for name, kind in _OWN_FIELDS.items()]
+        return cls._make([*own, Origin._make([found.get(name, b"").decode() for name in _ORIGIN_FIELDS])])
+
+
+#: By the name under which each is stored.
+_OWN_FIELDS = {name.encode(): type(empty) for name, empty in Extract._field_defaults.items() if name != "origin"}
+_ORIGIN_FIELDS = [f"origin.{name}".encode() for name in Origin._fields]
+_STORED_NAMES = [*_OWN_FIELDS, *_ORIGIN_FIELDS]
 
 
 class Reader:
     """Reads raw messages. `subject_tag` is the site's own, which is never evidence."""
 
-    def __init__(self, subject_tag: str | None = None) -> None:
+    def __init__(self, subject_tag: str | None = None, relays: Sequence[Network] = ()) -> None:
+        self.relays = relays
         own = visible(subject_tag or "", _SUBJECT_BYTES)
         self._tags = re.compile(rb"(?:%s) ?" % (_TAGS + b"|" + re.escape(own) if own else _TAGS), re.I)
 
-    def extract(self, raw: bytes, head: Head | None = None) -> Extract:
-        """`head` is what headers.split gives, for a caller that has it already."""
+    def extract(self, raw: bytes, head: Head | None = None, hop: Hop | None = None) -> Extract:
+        """`head` is what headers.split gives, for a caller that has it already. Only the daemon is told the `hop`."""
         fields, start = head = head or headers.split(raw)
         content = content_of(mime.walk(raw, head))
         is_gtube = GTUBE in content.text or raw.find(GTUBE, start) >= 0
@@ -94,7 +104,11 @@ class Reader:
             parts=_GTUBE_MARK if is_gtube else content.marks,
             hidden=content.hidden,
             images=content.images,
+            origin=self.origin(raw, head, hop),
         )
+
+    def origin(self, raw: bytes, head: Head, hop: Hop | None = None) -> Origin:
+        return origin_of(raw, head, trace.first_hop(raw, head, self.relays) if hop is None else hop)
 
     @staticmethod
     def identity(raw: bytes, head: Head, subject: bytes) -> bytes:

@@ -14,8 +14,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from milter_nb.mail.extract import Extract
+from milter_nb.mail.families import GRAMS, GROUPS, PAIRS, WORDS, Folded
 from milter_nb.mail.folding import fold
-from milter_nb.mail.text import edges, first_bytes
 from milter_nb.mail.tokens import four_grams, scramble, tokenize
 
 # The bits of a key: 6 for the message, 4 for the family, and 22 for the slot.
@@ -23,33 +23,10 @@ BATCH, _FAMILY_BITS, SLOT_BITS = 64, 4, 22
 _BATCH_BYTES = 1 << 18  # of text; a layout needs up to 100 times as much while it is made
 _HASH_TO_SLOT = np.uint32(32 - SLOT_BITS)
 
-# The families: the tokens of each of these fields of `Sources`, then pairs of tokens, then runs of four bytes.
-WORDS = ("text", "text_edges", "header", "subject", "links", "parts")
-PAIRS = WORDS[:3]
-GRAMS = ("gram_text", "sender")
-FAMILIES = WORDS + PAIRS + GRAMS
-# A greeting and a signature say more than the middle of a text does, and 4-grams are too many to take from all of it.
-_EDGE_BYTES, _GRAM_BYTES, _SENDER_BYTES = 120, 750, 200
 # Each starts a text, so that no pair or gram reaches from one message into the next. They are equally long.
 WORD_MARK, _GRAM_MARK = b" \1 ", b"\1\1\1"
 # Features of one family repeat each other, so each counts for less the more there are: by (count + 30) ** -0.4.
 _FEW, _DAMPING = 30.0, -0.4
-# Most real notices link to the domain that they come from, and most spam does not. A site cannot learn this from mail
-# of a kind that it has never had, which is when it matters.
-_OWN_LINK = -3.0
-
-
-class Sources(NamedTuple):
-    """The folded text behind each family. Those made from the text start with the subject, and `header` with From."""
-
-    text: bytes
-    text_edges: bytes
-    header: bytes
-    subject: bytes
-    links: bytes
-    parts: bytes
-    gram_text: bytes
-    sender: bytes
 
 
 class Features(NamedTuple):
@@ -58,8 +35,6 @@ class Features(NamedTuple):
     #: By message and family: how many slots there are, and what one of them counts for.
     sizes: NDArray[np.intp]
     scales: NDArray[np.float64]
-    #: By message: log-odds that no lesson has taught.
-    offsets: NDArray[np.float64]
 
     @property
     def lengths(self) -> NDArray[np.intp]:
@@ -71,7 +46,7 @@ class Features(NamedTuple):
         start = int(self.sizes[:message].sum())
         row = slice(message, message + 1)
         slots = self.slots[start : start + int(self.sizes[row].sum())]
-        return Features(slots, self.sizes[row], self.scales[row], self.offsets[row])
+        return Features(slots, self.sizes[row], self.scales[row])
 
 
 class Layout:
@@ -79,10 +54,9 @@ class Layout:
 
     def __init__(self, extracts: Sequence[Extract]) -> None:
         self.count = count = len(extracts)
-        self.offsets = np.array([_OWN_LINK if extract.links_to_its_sender else 0.0 for extract in extracts])
-        by_field = list(zip(*map(sources, extracts), strict=True))
-        self.words, word_starts = _join([text for field in by_field[: len(WORDS)] for text in field], WORD_MARK)
-        self.grams, gram_starts = _join([text for field in by_field[len(WORDS) :] for text in field], _GRAM_MARK)
+        folded = list(map(Folded.of, extracts))
+        self.words, word_starts = _join([family.read(each) for family in WORDS for each in folded], WORD_MARK)
+        self.grams, gram_starts = _join([family.read(each) for family in GRAMS for each in folded], _GRAM_MARK)
         self.tokens = tokenize(self.words)
         #: For each family of WORDS and each message, the place of its mark among the tokens; then the last mark's.
         self.marks: list[int] = self.tokens.starts.searchsorted(word_starts).tolist()
@@ -111,7 +85,7 @@ class Layout:
         # Scaled to a length of 1, so that evidence grows only with the root of the number of features.
         scales = (sizes + _FEW) ** _DAMPING
         scales /= np.sqrt((sizes * scales * scales).sum(1, keepdims=True))
-        return Features(slots_of(keys), sizes, scales, self.offsets)
+        return Features(slots_of(keys), sizes, scales)
 
 
 def rich(extracts: Sequence[Extract]) -> Features:
@@ -124,7 +98,7 @@ def plain(extracts: Sequence[Extract]) -> Features:
     text, starts = _join([fold(extract.text) for extract in extracts], WORD_MARK)
     tokens = tokenize(text, punctuation=False)
     sizes = np.diff(tokens.starts.searchsorted(starts))[:, None]
-    return Features(slots_of(tokens.hashes >> _HASH_TO_SLOT), sizes, np.ones(sizes.shape), np.zeros(len(sizes)))
+    return Features(slots_of(tokens.hashes >> _HASH_TO_SLOT), sizes, np.ones(sizes.shape))
 
 
 def batches(extracts: Sequence[Extract]) -> Iterator[Sequence[Extract]]:
@@ -144,21 +118,6 @@ def slots_of(keys: NDArray[np.uint32]) -> NDArray[np.intp]:
     return (keys & np.uint32((1 << SLOT_BITS) - 1)).astype(np.intp)
 
 
-def sources(extract: Extract) -> Sources:
-    subject, sender = fold(extract.subject), fold(extract.sender)
-    text = b"%s %s " % (subject, fold(extract.text))
-    return Sources(
-        text=text,
-        text_edges=edges(text, _EDGE_BYTES, _EDGE_BYTES),
-        header=b"%s %s" % (sender, fold(extract.headers)),
-        subject=subject,
-        links=fold(extract.links),
-        parts=fold(extract.parts),
-        gram_text=edges(text, _GRAM_BYTES, _GRAM_BYTES),
-        sender=first_bytes(sender, _SENDER_BYTES),
-    )
-
-
 def _join(texts: list[bytes], mark: bytes) -> tuple[bytes, list[int]]:
     """The texts between marks, and where each mark starts."""
     return mark.join([b"", *texts, b""]), [0, *accumulate([len(text) + len(mark) for text in texts])]
@@ -167,12 +126,12 @@ def _join(texts: list[bytes], mark: bytes) -> tuple[bytes, list[int]]:
 @cache
 def _bounds(count: int) -> NDArray[np.uint32]:
     """By message and family: the lowest key, and the lowest key above it."""
-    groups = (np.arange(count)[:, None] << _FAMILY_BITS) + np.arange(len(FAMILIES))
+    groups = (np.arange(count)[:, None] << _FAMILY_BITS) + np.arange(len(GROUPS))
     return np.array([groups << SLOT_BITS, (groups + 1) << SLOT_BITS], np.uint32)
 
 
 @cache
 def _prefixes(count: int) -> NDArray[np.uint32]:
     """By family and message: the high bits of its keys, and a salt that gives the family slots of its own."""
-    salts = scramble(np.arange(len(FAMILIES), dtype=np.uint32)) >> _HASH_TO_SLOT
+    salts = scramble(np.arange(len(GROUPS), dtype=np.uint32)) >> _HASH_TO_SLOT
     return np.ravel((_bounds(count)[0] | salts).T)

@@ -1,13 +1,15 @@
 """The header fields that a sender wrote, out of a block that delivery has added to.
 
 Fields are chosen from a list of names. Whatever a relay, a mailbox or another
-filter adds is therefore neither evidence nor part of a message's identity.
+filter adds is therefore neither text to be learned nor part of a message's identity.
 """
 
 import re
+from collections.abc import Iterator
 from contextlib import suppress
 from email.errors import MessageError
 from email.header import decode_header
+from functools import cache
 from itertools import islice
 from typing import NamedTuple
 
@@ -23,7 +25,8 @@ EVIDENCE = (
 )  # fmt: skip
 IDENTITY = (b"message-id", b"date", b"from", b"to")
 _MIME = (b"content-type", b"content-transfer-encoding", b"content-disposition")
-_WANTED = frozenset((b"subject", *EVIDENCE, *IDENTITY, *_MIME))
+_ORIGIN = (b"return-path", b"delivered-to", b"dkim-signature")
+_WANTED = frozenset((b"subject", *EVIDENCE, *IDENTITY, *_MIME, *_ORIGIN))
 
 #: Fields further down a header block than this are not seen.
 MAX_BLOCK_BYTES = 4 << 20
@@ -59,9 +62,18 @@ def split(raw: bytes, start: int = 0) -> Head:
 
 def values(raw: bytes, head: Head, name: bytes) -> list[bytes]:
     """Every copy of any one field, and all of each, within reason."""
-    field = re.compile(rb"\n%s[ \t]*:[ \t]*+(%s)" % (name, _VALUE), re.IGNORECASE)
-    found = field.finditer(b"\n" + raw[: min(head.body, MAX_BLOCK_BYTES)])
-    return [match[1][-_WHOLE_FIELD_BYTES:] for match in islice(found, _MAX_COPIES)]
+    return [value[-_WHOLE_FIELD_BYTES:] for value in each_value(raw, head, name)]
+
+
+def each_value(raw: bytes, head: Head, name: bytes) -> Iterator[bytes]:
+    """From the top down, and only as far as the caller reads."""
+    found = _field_named(name).finditer(b"\n" + raw[: min(head.body, MAX_BLOCK_BYTES)])
+    return (match[1] for match in islice(found, _MAX_COPIES))
+
+
+@cache
+def _field_named(name: bytes) -> re.Pattern[bytes]:
+    return re.compile(rb"\n%s[ \t]*:[ \t]*+(%s)" % (name, _VALUE), re.IGNORECASE)
 
 
 def all_fields(raw: bytes, head: Head) -> list[tuple[bytes, bytes]]:

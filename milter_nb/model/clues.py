@@ -8,20 +8,12 @@ import numpy as np
 
 from milter_nb.mail import features
 from milter_nb.mail.extract import Extract
+from milter_nb.mail.families import GROUPS, Clue, Folded, Place
 from milter_nb.mail.features import WORD_MARK
 from milter_nb.mail.folding import fold
 from milter_nb.mail.tokens import tokenize
 from milter_nb.model.bayes import Floats
 from milter_nb.model.compiled import Model, featurize
-
-#: Where a clue can be read.
-PLACES = ("subject", "sender", "header", "link", "part", "text", "measures")
-_PLACE_OF_FAMILY = {"header": "header", "subject": "subject", "links": "link", "parts": "part", "sender": "sender"}
-
-
-class Clue(NamedTuple):
-    where: str
-    text: str
 
 
 class _Span(NamedTuple):
@@ -31,11 +23,12 @@ class _Span(NamedTuple):
     text: bytes
 
 
-BASELINE = Clue("model", "baseline")
+#: The prior, and the features that stand for no words.
+BASELINE = Clue(Place.TEXT, "")
 
 
 def clues(model: Model, extract: Extract) -> dict[Clue, float]:
-    """The weights add up to the log-odds of the extract as a whole."""
+    """The weights add up to the log-odds of what the extract says, as a whole."""
     found = featurize(model.facts.recipe, [extract])
     weights: Floats = model.spam_ratios(found.slots) * found.scales[0].repeat(found.sizes[0])
     total: dict[Clue, float] = defaultdict(float)
@@ -43,33 +36,28 @@ def clues(model: Model, extract: Extract) -> dict[Clue, float]:
     names = _rich_names(extract) if model.facts.recipe.adaptive else _plain_names(extract)
     for name, weight in zip(names, weights.tolist(), strict=True):
         total[name] += weight
-    if offset := float(found.offsets[0]):
-        total[Clue("link", "a link to the sender's own domain")] = offset
     if model.moments.size:
-        total[Clue("measures", "size, links, capitals and the like")] = float(model.measured([extract])[0])
+        total[Clue(Place.MEASURES, "size, links, capitals and the like")] = float(model.measured([extract])[0])
     return dict(total)
 
 
 def _plain_names(extract: Extract) -> list[Clue]:
     text = fold(extract.text)
     tokens = tokenize(text, punctuation=False)
-    return [Clue("text", text[start:end].decode()) for start, end in zip(tokens.starts, tokens.ends, strict=True)]
+    return [Clue(Place.TEXT, text[start:end].decode()) for start, end in zip(tokens.starts, tokens.ends, strict=True)]
 
 
 def _rich_names(extract: Extract) -> Iterator[Clue]:
-    layout, sources = features.Layout([extract]), features.sources(extract)
+    layout, folded = features.Layout([extract]), Folded.of(extract)
+    leads = {Place.SUBJECT: folded.subject, Place.SENDER: folded.sender}
     spans, families = list(_spans(layout)), layout.keys >> features.SLOT_BITS
     family_starts = [spans[first].start for first in np.unique(families, return_index=True)[1]]
     for first in np.unique(layout.keys, return_index=True)[1]:
-        span, family = spans[first], features.FAMILIES[families[first]]
+        span, family = spans[first], GROUPS[families[first]]
         offset = span.start - family_starts[families[first]] - len(WORD_MARK)
-        where = _PLACE_OF_FAMILY.get(family, "text")
-        if where == "text" and offset < len(sources.subject) - 1:
-            where = "subject"
-        elif where == "header" and offset < len(sources.sender) - 1:
-            where = "sender"
+        place = family.led_by if family.led_by and offset < len(leads[family.led_by]) - 1 else family.place
         text = " ".join(span.text.replace(b"\1", b"").decode("utf-8", "ignore").split())
-        yield Clue(where, text) if text else BASELINE
+        yield Clue(place, text) if text else BASELINE
 
 
 def _spans(layout: features.Layout) -> Iterator[_Span]:

@@ -8,23 +8,18 @@ from numpy.typing import NDArray
 
 from milter_nb.mail import features
 from milter_nb.mail.extract import Extract
+from milter_nb.mail.families import GROUPS
 from milter_nb.mail.features import Features
-from milter_nb.model import gaussian, passages, scale
+from milter_nb.mail.origin import Finding, Source
+from milter_nb.model import gaussian, origin, passages, scale
 from milter_nb.model.bayes import Counts, Floats, Indexes, evidence, evidence_by_family, fold_slots, log_priors
+from milter_nb.model.correspondents import Correspondents
 from milter_nb.model.recipe import Facts, Recipe
+from milter_nb.model.reputation import CompiledReputation, Reputation
 
-_PLACE_OF_FAMILY = {
-    "header": "the headers",
-    "subject": "the subject",
-    "links": "the links",
-    "parts": "the attachments",
-    "sender": "the sender",
-}
-_PLACES = ("the text", *_PLACE_OF_FAMILY.values())
-#: By family and place.
-_IN_PLACE = np.array(
-    [[_PLACE_OF_FAMILY.get(family, "the text") == place for place in _PLACES] for family in features.FAMILIES], float
-)
+_PLACES = list(dict.fromkeys(family.place for family in GROUPS))
+#: By group of features, and place.
+_IN_PLACE = np.array([[family.place is place for place in _PLACES] for family in GROUPS], float)
 
 
 class Passage(NamedTuple):
@@ -49,7 +44,8 @@ class Assessment(NamedTuple):
         in_place = self.by_family @ _IN_PLACE[: self.by_family.shape[1]]
         places = (in_place * np.sign(self.log_odds)[:, None]).argmax(1).tolist()
         return [
-            "a passage of the text" if index in self.passages else _PLACES[place] for index, place in enumerate(places)
+            "a passage of the text" if index in self.passages else _PLACES[place].value
+            for index, place in enumerate(places)
         ]
 
 
@@ -79,13 +75,15 @@ class Model:
     They are compiled arrays, or counts where a model is used too briefly to be worth compiling.
     """
 
-    def __init__(self, facts: Facts, tables: Sequence[Floats | Counts]) -> None:
-        self.facts, self.tables = facts, tables
+    def __init__(
+        self, facts: Facts, tables: Sequence[Floats | Counts], reputation: Reputation | CompiledReputation
+    ) -> None:
+        self.facts, self.tables, self.reputation = facts, tables, reputation
         self.priors = [prior_ratios(facts.recipe, messages) for messages in facts.messages]
         self.moments = np.array(facts.moments)
 
     def assess(self, extracts: Sequence[Extract]) -> Assessment:
-        """A message is spam if the whole of it is, or a passage of it."""
+        """By what they say. A message is spam if the whole of it is, or a passage of it."""
         if not self.facts.recipe.adaptive:
             found = features.plain(extracts)
             log_odds, by_family = self._whole(extracts, found)
@@ -94,10 +92,10 @@ class Model:
         found = features.joined([layout.features() for layout in layouts])
         log_odds, by_family = self._whole(extracts, found)
         deciding = {}
-        is_in_doubt = log_odds < self.facts.tag_point + scale.SURE
+        is_in_doubt = log_odds < self.facts.text_point + scale.SURE
         for index, passage in self.passages(extracts, layouts, is_in_doubt).items():
             as_whole = scale.passage_as_whole(self.facts, passage.log_odds)
-            if as_whole > max(log_odds[index], self.facts.tag_point):
+            if as_whole > max(log_odds[index], self.facts.text_point):
                 log_odds[index], deciding[index] = as_whole, passage
         return Assessment(found, log_odds, self._categories(found), deciding, by_family)
 
@@ -117,6 +115,9 @@ class Model:
         log_odds, _ = self._whole(parts, features.rich(parts))
         return dict(zip(chosen, map(Passage, parts, log_odds.tolist()), strict=True))
 
+    def weigh_origin(self, source: Source, finding: Finding, known: Correspondents) -> origin.Weights:
+        return origin.weigh(source, finding, self.facts, self.reputation.of, known)
+
     def measured(self, extracts: Sequence[Extract]) -> Floats:
         """The Gaussian part's share of the log-odds."""
         return self.facts.recipe.gaussian_weight * gaussian.spam_evidence(self.moments, gaussian.measures(extracts))
@@ -134,7 +135,7 @@ class Model:
     def _whole(self, extracts: Sequence[Extract], found: Features) -> tuple[Floats, Floats]:
         """The log-odds by message, and the evidence by message and family."""
         by_family = evidence_by_family(found, self.spam_ratios(found.slots)[None])[0]
-        log_odds = by_family.sum(1) + self.priors[0][0] + found.offsets
+        log_odds = by_family.sum(1) + self.priors[0][0]
         return (log_odds + self.measured(extracts) if self.moments.size else log_odds), by_family
 
     def _categories(self, found: Features) -> Sequence[str | None]:

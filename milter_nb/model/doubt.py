@@ -14,6 +14,7 @@ import numpy as np
 
 from milter_nb.mail import features
 from milter_nb.mail.features import Features
+from milter_nb.mail.origin import Source
 from milter_nb.model import misfiling, plain_counts, suspects
 from milter_nb.model.bayes import Floats
 from milter_nb.model.lesson import Lesson
@@ -35,11 +36,13 @@ class Reviewed(NamedTuple):
 
     lessons: Sequence[Lesson]
     features: Features
+    sources: list[Source]
     doubted: Mask
 
 
 class _Step(NamedTuple):
     features: Features
+    sources: list[Source]
     is_spam: Mask
     is_presumed: Mask
     #: It comes from an account or a folder that is mostly wrong.
@@ -66,9 +69,11 @@ def review(lessons: Sequence[Lesson], load: Loader) -> Iterator[Reviewed]:
     suspect = suspects.mostly_wrong(lessons, load)
 
     def read(chosen: Sequence[Lesson]) -> _Step:
-        found = features.rich(load(chosen))
+        extracts = load(chosen)
+        found = features.rich(extracts)
         return _Step(
             found._replace(slots=found.slots.astype(np.int32)),  # half the memory, as the sample is kept
+            [extract.source() for extract in extracts],
             np.array([lesson.spam for lesson in chosen], bool),
             np.array([not lesson.deliberate for lesson in chosen]),
             np.array([lesson.identity in suspect for lesson in chosen]),
@@ -79,10 +84,11 @@ def review(lessons: Sequence[Lesson], load: Loader) -> Iterator[Reviewed]:
     sample = _Panel(sampled)
     for number, chosen in enumerate(ordered):
         if number % stride == 0:
-            yield Reviewed(chosen, sample.steps[number // stride].features, sample.doubted[number // stride])
+            step, doubted = sample.steps[number // stride], sample.doubted[number // stride]
         else:
             step = read(chosen)
-            yield Reviewed(chosen, step.features, sample.doubts_about(step))
+            doubted = sample.doubts_about(step)
+        yield Reviewed(chosen, step.features, step.sources, doubted)
 
 
 def _even_sample(ordered: list[Sequence[Lesson]], read: Callable[[Sequence[Lesson]], _Step]) -> tuple[int, list[_Step]]:

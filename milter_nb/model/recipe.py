@@ -1,10 +1,11 @@
 """Everything that decides what model a set of lessons compiles to."""
 
 import json
+from collections.abc import Mapping
 from typing import NamedTuple
 
 #: Raise this with any change to features or fitting: stored models then recompile.
-VERSION = 2
+VERSION = 3
 DEFAULT_ALPHA = {"adaptive": 0.05, "textbook": 1.0}
 
 
@@ -17,6 +18,7 @@ class Recipe(NamedTuple):
     #: Names, and whether each counts as spam.
     categories: tuple[tuple[str, bool], ...] = ()
     personal: bool = False
+    origin: bool = True
     version: int = VERSION
 
     @property
@@ -46,10 +48,21 @@ class Facts(NamedTuple):
     lean: float = 0.0
     #: The log-odds with which a passage scores 5.0.
     passage_point: float = 0.0
+    #: By the name of each trait of origin, its log-likelihood ratio. Empty where the site cannot see its clients.
+    traits: Mapping[str, float] = {}
+    #: The benefit of the doubt, in log-odds.
+    benefit: float = 0.0
+    #: How much more evidence it takes to score 5.0 if the client cannot be seen.
+    unseen_margin: float = 0.0
     #: For each table, the weight of the lessons in each class.
     messages: tuple[tuple[float, ...], ...] = ()
     #: The Gaussian part: means, then variances, by class and measure.
     moments: tuple[tuple[tuple[float, ...], ...], ...] = ()
+
+    @property
+    def text_point(self) -> float:
+        """The evidence that scores 5.0 without any from origin."""
+        return self.tag_point + self.unseen_margin
 
     def dumps(self) -> str:
         return json.dumps({**self._asdict(), "recipe": self.recipe._asdict()})

@@ -84,13 +84,13 @@ def points(recipe: Recipe, tag_point: float, log_odds: float) -> float:
 
 def passage_as_whole(facts: Facts, log_odds: float) -> float:
     """The log-odds that a passage gives its message. On its own it never makes that safe to discard."""
-    return facts.tag_point + min(log_odds - facts.passage_point, _MOST_BY_PASSAGE)
+    return min(facts.text_point + log_odds - facts.passage_point, facts.tag_point + _MOST_BY_PASSAGE)
 
 
-def passage_point(tag_point: float, ham_passages: Sequence[float], ham_searched: int) -> float:
-    """`ham_passages` has the held-out log-odds of the passages that were found in so many ham."""
-    highest_first = sorted(ham_passages, reverse=True)
-    rank = max(1, int(ham_searched * _HAM_WITH_PASSAGE))  # one such ham alone may be misfiled, or quote a spam
+def passage_point(tag_point: float, ham_passages: Sequence[float | None]) -> float:
+    """`ham_passages` has, for each ham that was searched, the held-out log-odds of its passage if it has one."""
+    highest_first = sorted((log_odds for log_odds in ham_passages if log_odds is not None), reverse=True)
+    rank = max(1, int(len(ham_passages) * _HAM_WITH_PASSAGE))  # one such ham alone may be misfiled, or quote a spam
     return max(_LEAST_PASSAGE, tag_point + _PASSAGE_MARGIN, *highest_first[rank : rank + 1])
 
 
@@ -120,6 +120,11 @@ def place(recipe: Recipe, held_out: Floats, is_spam: Mask, is_doubted: Mask) -> 
     if point >= _FLOOR:
         return Placing(point, 0.0)
     return Placing(_FLOOR, (_FLOOR - point) / _TYPICAL_FEATURES if recipe.adaptive else 0.0)
+
+
+def point_with_origin(ham: Floats) -> float:
+    """`ham` has held-out log-odds, origin included, in the order of learning."""
+    return min(9.0, max(_FLOOR, _mature(ham, 0.997) - 1.5))
 
 
 def _mature(scores: Floats, share: float) -> float:

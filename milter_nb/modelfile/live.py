@@ -9,6 +9,7 @@ from typing import NamedTuple
 from milter_nb.model.compiled import Model
 from milter_nb.model.correspondents import Correspondents, Hasher
 from milter_nb.model.personal import Adjustment
+from milter_nb.model.reputation import CompiledReputation
 from milter_nb.modelfile import encoding, folder
 from milter_nb.modelfile.encoding import UnusableModelError
 
@@ -45,7 +46,11 @@ class LiveModels:
         self._seen = seen
         try:
             contents = folder.read(self._path)
-            self.current = self.current._replace(site=Model(contents.facts(), contents.arrays()), trouble="")
+            facts = contents.facts()
+            *tables, keys, counts = contents.arrays()
+            self.current = self.current._replace(
+                site=Model(facts, tables, CompiledReputation(keys, counts)), trouble=""
+            )
             self._mapped_inode = seen.inode
         except UnusableModelError as error:
             is_spoilt = seen.inode == self._mapped_inode  # it was overwritten in place, under our mapping

@@ -13,16 +13,17 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from milter_nb.config.settings import Limits, Settings
-from milter_nb.mail.origin import Origin
+from milter_nb.mail import networks
+from milter_nb.mail.claims import Claims
+from milter_nb.mail.families import Clue
 from milter_nb.model.correspondents import Correspondents
 from milter_nb.policy import lists, recipients
 from milter_nb.policy.trust import trust_in
-from milter_nb.policy.verdict import Action, Envelope, Reason, Verdict
+from milter_nb.policy.verdict import DISCARDED, Action, Envelope, Reason, Verdict
 
 #: The score of mail that is spam by rule.
 CERTAIN = 1000.0
-# The most that an unproven correspondent scores, since many Sieve rules discard mail at 10.0.
-_UNPROVEN_MOST = 9.9
+_UNPROVEN_MOST = DISCARDED - 0.1  # the most that an unproven correspondent scores
 
 
 class Score(NamedTuple):
@@ -42,47 +43,41 @@ class Scores(NamedTuple):
     untrained: str | None = None
     is_gtube: bool = False
     strongest: str = ""
-
-
-class Decision(NamedTuple):
-    verdict: Verdict
-    #: The milder verdict that holds if the From domain can be proven. Only then is DNS worth asking.
-    if_proven: Verdict | None = None
+    origin: Mapping[Clue, float] = {}
 
 
 def by_envelope(envelope: Envelope, settings: Settings) -> Verdict | None:
     """The verdict, if the message need not be read for it."""
     if envelope.authenticated:
         return Verdict(Action.UNSCORED, Reason.AUTHENTICATED)
-    if lists.is_within(envelope.client, settings.milter.trusted_networks):
+    if networks.is_within(envelope.client, settings.milter.trusted_networks):
         return Verdict(Action.UNSCORED, Reason.TRUSTED_NETWORK)
-    if lists.is_within(envelope.client, settings.milter.blocked_networks):
+    if networks.is_within(envelope.client, settings.milter.blocked_networks):
         return _spam_by_rule(Reason.BLOCKED_NETWORK, envelope, settings, 0.0)
     return None
 
 
 def by_content(
-    envelope: Envelope, origin: Origin, scores: Scores, known: Correspondents, settings: Settings
-) -> Decision:
+    envelope: Envelope, claims: Claims, is_proven: bool, scores: Scores, known: Correspondents, settings: Settings
+) -> Verdict:
+    """`is_proven` says that DKIM or SPF has vouched for the domain in From."""
     if scores.is_gtube:
-        return Decision(_spam_by_rule(Reason.GTUBE, envelope, settings, scores.site.log_odds))
+        return _spam_by_rule(Reason.GTUBE, envelope, settings, scores.site.log_odds)
     verdict = _mildest(Reason.MODEL, envelope, scores, settings)
     if scores.untrained is not None:
         verdict = verdict._replace(
             action=Action.UNSCORED, reason=Reason.UNTRAINED, detail=scores.untrained, category=None
         )
     blocked = settings.milter.blocked_senders
-    if blocked and any(lists.is_listed(sender, blocked) for sender in (envelope.sender, *origin.authors())):
-        is_allowed = lists.is_listed(origin.sole_author() or "", settings.milter.allowed_senders)
-        return Decision(
-            _spam_by_rule(Reason.BLOCKED_SENDER, envelope, settings, scores.site.log_odds),
-            _spared(verdict, Reason.ALLOWED_SENDER) if is_allowed else None,
-        )
+    if blocked and any(lists.is_listed(sender, blocked) for sender in (envelope.sender, *claims.authors())):
+        if is_proven and lists.is_listed(claims.sole_author() or "", settings.milter.allowed_senders):
+            return _spared(verdict, Reason.ALLOWED_SENDER)
+        return _spam_by_rule(Reason.BLOCKED_SENDER, envelope, settings, scores.site.log_odds)
     if not verdict.is_spam:
-        return Decision(verdict)
-    trust = trust_in(origin, envelope, known, settings.milter)
-    unproven = _spared(verdict, trust.unproven) if trust.unproven else verdict
-    return Decision(unproven, _spared(verdict, trust.proven) if trust.proven and unproven.is_spam else None)
+        return verdict
+    trust = trust_in(claims, envelope, known, settings.milter)
+    rule = trust.proven if is_proven and trust.proven else trust.unproven
+    return _spared(verdict, rule) if rule else verdict
 
 
 def on_error(where: str) -> Verdict:
@@ -111,10 +106,18 @@ def _mildest(reason: Reason, envelope: Envelope, scores: Scores, settings: Setti
         points, log_odds = scores.personal.get(recipient, scores.site)
         limits = recipients.limits_for(recipient, settings)
         action = _action(points, limits)
-        if action is Action.REJECT and envelope.local:  # refusing it could only send a bounce
+        if action is Action.REJECT and envelope.was_accepted:  # refusing it could only send a bounce
             action = Action.SPAM
         return Verdict(
-            action, reason, "", scores.model_id, points, log_odds, limits.tag, scores.category, scores.strongest
+            action=action,
+            reason=reason,
+            model_id=scores.model_id,
+            score=points,
+            log_odds=log_odds,
+            required=limits.tag,
+            category=scores.category,
+            strongest=scores.strongest,
+            origin=scores.origin,
         )
 
     if not (envelope.recipients and recipients.are_told_apart(settings)):

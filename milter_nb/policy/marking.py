@@ -9,10 +9,10 @@ from milter_nb.config.settings import Milter
 from milter_nb.mail import headers
 from milter_nb.policy.verdict import Action, Reason, Verdict
 
-MARK, CATEGORY = "X-Milter-NB", "X-Milter-NB-Category"
+MARK, CATEGORY, ORIGIN = "X-Milter-NB", "X-Milter-NB-Category", "X-Milter-NB-Origin"
 STATUS, FLAG, LEVEL, SCORE = "X-Spam-Status", "X-Spam-Flag", "X-Spam-Level", "X-Spam-Score"
 #: By lower-case name. A sender's copies of these are removed.
-OUR_HEADERS = {name.lower(): name for name in (MARK, CATEGORY, STATUS, FLAG, LEVEL, SCORE)}
+OUR_HEADERS = {name.lower(): name for name in (MARK, CATEGORY, ORIGIN, STATUS, FLAG, LEVEL, SCORE)}
 TRIAL = "trial"
 #: In the headers of every message that a model of ours has scored.
 SCORED = re.compile(rf"{MARK}: (?:{Reason.MODEL.value}|{TRIAL})".encode())
@@ -73,6 +73,8 @@ def fields(verdict: Verdict) -> list[tuple[str, str]]:
         found.append((LEVEL, "*" * min(_MAX_STARS, int(verdict.score))))
     if verdict.category:
         found.append((CATEGORY, verdict.category))
+    if origin := _origin_in_words(verdict):
+        found.append((ORIGIN, origin))
     return [*found, (MARK, verdict.basis)]
 
 
@@ -92,6 +94,11 @@ def as_released(header_block: bytes, subject_tag: str | None) -> bytes:
     if subject_tag:
         block = re.sub(rb"(?m)^((?i:Subject): ?)%s ?" % re.escape(subject_tag.encode()), rb"\1", block, count=1)
     return block + f"{MARK}: {_UNSCORED} ({Reason.RELEASED.value})\n".encode()
+
+
+def _origin_in_words(verdict: Verdict) -> str:
+    sides = {"for spam": verdict.origin_clues(for_spam=True), "for ham": verdict.origin_clues(for_spam=False)}
+    return "; ".join([f"{side}: {', '.join(clues)}" for side, clues in sides.items() if clues])
 
 
 def _trial_mark(verdict: Verdict) -> str:

@@ -4,8 +4,8 @@ import re
 from typing import NamedTuple
 
 from milter_nb.mail import headers
+from milter_nb.mail.claims import Claims
 from milter_nb.mail.extract import Reader
-from milter_nb.mail.origin import Origin
 from milter_nb.policy.verdict import Action, Verdict
 
 # SpamAssassin's headers, then Rspamd's. Rspamd writes none on good mail unless it is asked to.
@@ -26,7 +26,7 @@ class Comparison(NamedTuple):
         return self
 
 
-def comparison_for(origin: Origin, subject: bytes) -> Comparison:
-    raw, head = origin
+def comparison_for(claims: Claims, subject: bytes) -> Comparison:
+    raw, head = claims
     other_says_spam = bool(_SAYS_SPAM.search(raw, 0, min(head.body, headers.MAX_BLOCK_BYTES)))
     return Comparison(other_says_spam, Reader.identity(raw, head, subject))

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from milter_nb.config.settings import Milter
 from milter_nb.mail.addresses import domain_of
-from milter_nb.mail.origin import Origin
+from milter_nb.mail.claims import Claims
 from milter_nb.model.correspondents import Correspondents
 from milter_nb.policy import lists
 from milter_nb.policy.verdict import Envelope, Reason
@@ -17,15 +17,15 @@ class Trust(NamedTuple):
     proven: Reason | None = None
 
 
-def trust_in(origin: Origin, envelope: Envelope, known: Correspondents, settings: Milter) -> Trust:
+def trust_in(claims: Claims, envelope: Envelope, known: Correspondents, settings: Milter) -> Trust:
     if not (len(known.hashes) or settings.allowed_senders):
         return Trust()
-    if any(map(known.sent, origin.bounced_ids(envelope.sender))):
+    if any(map(known.sent, claims.bounced_ids(envelope.sender))):
         return Trust(Reason.BOUNCE)
-    author = origin.sole_author()
+    author = claims.sole_author()
     if author is None:
         return Trust()
-    if known.include(author) and any(known.sent_to(message_id, author) for message_id in origin.answered_ids()):
+    if known.include(author) and any(known.sent_to(message_id, author) for message_id in claims.answered_ids()):
         trust = Trust(Reason.REPLY, Reason.REPLY)
     elif lists.is_listed(author, settings.allowed_senders):
         trust = Trust(Reason.UNPROVEN_ALLOWED_SENDER, Reason.ALLOWED_SENDER)

@@ -1,8 +1,14 @@
 """What is decided about a message, and what that is decided from."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from enum import Enum, IntEnum
 from typing import NamedTuple
+
+from milter_nb.mail.families import Clue, Place
+
+#: Widely copied Sieve rules discard mail from this score on.
+DISCARDED = 10.0
+_WORTH_TELLING = 0.3  # log-odds
 
 
 class Action(IntEnum):
@@ -43,9 +49,14 @@ class Envelope(NamedTuple):
     sender: str = ""
     #: The IP address that it came from.
     client: str = ""
+    #: As in mail.trace.Hop.
+    client_name: str = ""
+    helo: str = ""
+    #: The MTA has named no client of late, so it may not be looking names up.
+    names_are_doubtful: bool = False
     authenticated: bool = False
-    #: A program on this host, such as sendmail(1) or fetchmail, has already told the sender that all is well.
-    local: bool = False
+    #: A relay of ours, or a program such as sendmail(1) or fetchmail, has already told the sender that all is well.
+    was_accepted: bool = False
 
 
 class Verdict(NamedTuple):
@@ -62,6 +73,19 @@ class Verdict(NamedTuple):
     category: str | None = None
     #: The part of the message that weighed most.
     strongest: str = ""
+    #: What the model added to the log-odds of the text.
+    origin: Mapping[Clue, float] = {}
+
+    @property
+    def fate(self) -> tuple[Action, bool]:
+        """What becomes of the message. Two verdicts with the same fate differ only in their figures."""
+        return self.action, self.score >= DISCARDED
+
+    def origin_clues(self, *, for_spam: bool) -> list[str]:
+        """In fixed ASCII words, the strongest first."""
+        weights = {clue: weight if for_spam else -weight for clue, weight in self.origin.items()}
+        telling = [clue for clue in weights if clue.place is Place.ORIGIN and weights[clue] >= _WORTH_TELLING]
+        return [clue.text for clue in sorted(telling, key=weights.__getitem__, reverse=True)]
 
     @property
     def is_spam(self) -> bool:
@@ -87,7 +111,9 @@ class Verdict(NamedTuple):
     @property
     def why(self) -> str:
         """For the history, which may quote nothing of the body."""
-        return f"mostly {self.strongest}" if self.reason is Reason.MODEL else self.rule or self.basis
+        if self.reason is not Reason.MODEL:
+            return self.rule or self.basis
+        return "; ".join([f"mostly {self.strongest}", *self.origin_clues(for_spam=self.is_spam)[:2]])
 
     @property
     def basis(self) -> str:

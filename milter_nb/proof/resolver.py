@@ -27,6 +27,7 @@ _VALUES: dict[str, Callable[[Any], object]] = {
     "A": lambda record: record.address,
     "AAAA": lambda record: record.address,
     "MX": lambda record: (record.preference, record.exchange.to_text(omit_final_dot=True)),
+    "NS": lambda record: record.target.to_text(),
     "PTR": lambda record: record.target.to_text(omit_final_dot=True),
 }
 
@@ -62,6 +63,14 @@ class Resolver:
             with self._lock:
                 self._cache[key] = answer
         return answer.records
+
+    def is_working(self, seconds: float) -> bool:
+        """Whether our own name servers answer at all."""
+        try:
+            self._ask(".", "NS", seconds)
+        except SilenceError:
+            return False
+        return True
 
     def _ask(self, name: str, kind: str, seconds: float) -> _Answer:
         try:

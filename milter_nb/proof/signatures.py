@@ -102,7 +102,7 @@ def _with_crlf(text: bytes) -> bytes:
 
 def _key_record(name: bytes, lookup: Lookup) -> bytes | None:
     records = [record for record in lookup(name.decode(), "TXT") if b"p=" in record and len(record) <= _MAX_KEY_BYTES]
-    if not records:
-        return None
+    if not records or b"y" in parse_tag_value(records[0]).get(b"t", b"").replace(b" ", b"").split(b":"):
+        return None  # a key that is only being tested counts as none (RFC 6376 section 3.6.1)
     key, _bits, kind, _is_for_reports = dkim.evaluate_pk(name, records[0])
     return None if kind == b"rsa" and key["publicExponent"] > _MAX_EXPONENT else records[0]

@@ -96,6 +96,20 @@ class Copies:
         self.database.run(f"UPDATE copies SET gone = ? WHERE {_IN_FOLDER}", [now, *key])
         self.database.run("DELETE FROM folders WHERE account = ? AND folder = ? AND validity = ?", key)
 
+    def origins_read_with(self, folder: str) -> str | None:
+        rows = self.database.run(
+            "SELECT relays FROM origins_read WHERE account = ? AND folder = ?", [self.account, folder]
+        )
+        return rows[0][0] if rows else None
+
+    def note_origins_read(self, folder: str, relays: str) -> None:
+        self.database.put("origins_read", [(self.account, folder, relays)])
+
+    def lessons_by_uid(self, folder: FolderState) -> dict[int, bytes]:
+        """The identities of those of its messages that are stored."""
+        sql = f"SELECT uid, identity FROM copies JOIN extracts USING (identity) WHERE {_IN_FOLDER}"
+        return dict(self.database.run(sql, _key(folder)))
+
     def places_left(self) -> set[Place]:
         """Those of all copies that are gone and still remembered."""
         sql = f"SELECT DISTINCT {', '.join(Place._fields)} FROM copies WHERE account = ? AND gone IS NOT NULL"
@@ -158,7 +172,7 @@ def stop_waiting(database: Database, account: str | None, folder: str | None) ->
 
 def erase_account(database: Database, account: str) -> None:
     """All that is left of an account once its votes have been withdrawn."""
-    for table in ("copies", "folders", "forgotten"):
+    for table in ("copies", "folders", "forgotten", "origins_read"):
         database.run(f"DELETE FROM {table} WHERE account = ?", [account])
 
 

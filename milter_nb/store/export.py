@@ -25,7 +25,8 @@ def write_model_files(database: Database, counts: SiteCounts, state_dir: Path) -
     files.make_folder(site.parent, 0o750)
     files.remove_abandoned_drafts(site.parent)
     _write_personal(database, folder.personal_folder(state_dir))
-    folder.write(site, encoding.encode(fit.summary().dumps(), [table.compiled() for table in fit.tables]))
+    tables = [table.compiled() for table in fit.tables]
+    folder.write(site, encoding.encode(fit.summary().dumps(), [*tables, *fit.reputation.arrays()]))
 
 
 def write_correspondents(database: Database, state_dir: Path) -> None:

@@ -10,6 +10,7 @@ from milter_nb.store.votes import Vote, Votes
 
 if TYPE_CHECKING:
     from milter_nb.mail.extract import Extract
+    from milter_nb.mail.origin import Origin
 
 
 class State(IntEnum):
@@ -66,6 +67,7 @@ _DATE = "COALESCE(received, learned)"
 _COUNTS = f"state = {State.COUNTS:d}"
 _FIELDS = f"identity, spam, category, {_DATE}, account, folder, learned, deliberate, defended"
 _SELECT = f"SELECT {_FIELDS} FROM lessons"
+_SELECT_EXTRACTS = "SELECT identity, data FROM extracts WHERE identity IN ({})"
 _SET_LABELLING = ", ".join(f"{name} = ?" for name in Labelling._fields)
 
 
@@ -90,6 +92,11 @@ class Lessons:
 
     def all(self) -> list[Lesson]:
         return list(map(Lesson._make, self.database.run(f"{_SELECT} WHERE {_COUNTS}")))
+
+    def newest(self, count: int) -> list[Lesson]:
+        return list(
+            map(Lesson._make, self.database.run(f"{_SELECT} WHERE {_COUNTS} ORDER BY {_DATE} DESC LIMIT ?", [count]))
+        )
 
     def find(self, identities: Sequence[bytes]) -> list[Lesson]:
         """Those of these messages that count."""
@@ -124,7 +131,7 @@ class Lessons:
         from milter_nb.store.packing import unpack_extract  # here, so that `status` need not load the mail reader
 
         identities = [lesson.identity for lesson in lessons]
-        found = dict(self.database.among("SELECT identity, data FROM extracts WHERE identity IN ({})", identities))
+        found = dict(self.database.among(_SELECT_EXTRACTS, identities))
         return [unpack_extract(found.get(identity)) for identity in identities]
 
     def add(self, lessons: Sequence[NewLesson]) -> None:
@@ -134,6 +141,20 @@ class Lessons:
             [(*_values(new.labelling), new.identity, new.received, new.learned) for new in lessons],
         )
         self.database.put("extracts", [(new.identity, new.packed) for new in lessons])
+
+    def set_origins(self, origins: Mapping[bytes, "Origin"], *, replacing: bool) -> bool:
+        """Without `replacing`, only for lessons that have none. Returns whether any has changed."""
+        from milter_nb.store.packing import pack_extract, unpack_extract
+
+        changed = []
+        for identity, data in self.database.among(_SELECT_EXTRACTS, list(origins)):
+            extract = unpack_extract(data)
+            if extract.origin != origins[identity] and (replacing or not extract.origin.is_known):
+                changed.append((identity, pack_extract(extract._replace(origin=origins[identity]))))
+        if changed:
+            self.database.put("extracts", changed)
+            self.database.set_note("recompile", "origins were read")  # the model holds the old ones
+        return bool(changed)
 
     def relabel(self, labellings: Mapping[bytes, Labelling]) -> None:
         self.database.run_many(

@@ -1,11 +1,19 @@
-"""Make a store, or bring an older one up to date. A released step is never edited: add another."""
+"""Make a store, or bring an older one up to date.
 
+Each step knows only the format that it starts from and the one that it makes, and never today's tables or extracts.
+"""
+
+import struct
 from collections.abc import Callable
 
-from milter_nb.mail.addresses import sender_key
+from milter_nb.mail import record
+from milter_nb.mail.addresses import addresses, sender_key
 from milter_nb.store.database import Database
-from milter_nb.store.packing import unpack_extract
-from milter_nb.store.tables import FORMAT, INDEXES, TABLES
+from milter_nb.store.packing import compress, decompress
+from milter_nb.store.released import FORMAT_2
+from milter_nb.store.tables import FORMAT, INDEXES, TABLES, table
+
+_AT_ONCE = 200
 
 
 def upgrade(database: Database) -> None:
@@ -17,8 +25,8 @@ def upgrade(database: Database) -> None:
             for step in range(version, FORMAT):
                 STEPS[step](database)
         else:
-            for name, table in TABLES.items():
-                database.create_table(name, table)
+            for name, columns in TABLES.items():
+                database.create_table(name, columns)
         for name, index in INDEXES.items():
             where = f" WHERE {index.where}" if index.where else ""
             database.run(f"CREATE INDEX IF NOT EXISTS {name} ON {index.table} ({index.columns}){where}")
@@ -43,7 +51,7 @@ def _name_the_acts(database: Database) -> None:
             ELSE 'found there' END"""
     )
     for rows in database.stream("SELECT identity, data FROM extracts"):
-        senders = [(sender_key(unpack_extract(data).sender), identity) for identity, data in rows]
+        senders = [(sender_key(_early_extract(data)[b"sender"]), identity) for identity, data in rows]
         database.run_many("UPDATE votes SET sender = ? WHERE identity = ?", senders)
 
     database.add_columns("lessons", {"folder": str, "deliberate": int, "state": int, "defended": int, "doubted": int})
@@ -55,7 +63,7 @@ def _name_the_acts(database: Database) -> None:
     )
 
     for name in ("sent", "folders"):
-        database.create_table(name, TABLES[name])
+        database.create_table(name, FORMAT_2[name])
     database.run(
         "INSERT INTO folders SELECT account, folder, MAX(validity), MAX(spam_side), 0, 0, 0 "
         "FROM copies WHERE gone IS NULL GROUP BY account, folder"
@@ -64,5 +72,34 @@ def _name_the_acts(database: Database) -> None:
     database.drop_column("copies", "verdict")
 
 
+def _name_the_fields(database: Database) -> None:
+    """Extracts become records. Of its origin, a lesson has only its author until its headers are read again."""
+    identities = [identity for (identity,) in database.run("SELECT identity FROM extracts")]
+    for start in range(0, len(identities), _AT_ONCE):
+        sql = "SELECT identity, data FROM extracts WHERE identity IN ({})"
+        rows = database.among(sql, identities[start : start + _AT_ONCE])
+        database.run_many(
+            "UPDATE extracts SET data = ? WHERE identity = ?", [(_as_record(data), identity) for identity, data in rows]
+        )
+    database.add_columns("sent", {"name": int})
+    database.run("UPDATE sent SET name = 0")
+    database.create_table("origins_read", table("account folder", account=str, folder=str, relays=str))
+
+
+def _as_record(data: bytes) -> bytes:
+    fields = _early_extract(data)
+    fields[b"origin.author"] = "".join(addresses(fields[b"sender"])[-1:]).encode()
+    return compress(record.pack(fields.items()))
+
+
+def _early_extract(data: bytes) -> dict[bytes, bytes]:
+    """Formats 1 and 2 have two numbers, and then six texts with NUL between them."""
+    packed, numbers = decompress(data), struct.Struct("<2I")
+    names = b"text", b"subject", b"sender", b"headers", b"links", b"parts"
+    hidden, images = numbers.unpack_from(packed)
+    texts = dict(zip(names, packed[numbers.size :].split(b"\0"), strict=True))
+    return texts | {b"hidden": b"%d" % hidden, b"images": b"%d" % images}
+
+
 #: By the format that each starts from.
-STEPS: dict[int, Callable[[Database], None]] = {1: _name_the_acts}
+STEPS: dict[int, Callable[[Database], None]] = {1: _name_the_acts, 2: _name_the_fields}

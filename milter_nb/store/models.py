@@ -6,8 +6,10 @@ tables are read here, which is all that a daemon's role needs.
 """
 
 import time
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from xxhash import xxh3_64_hexdigest
 
 from milter_nb.model.bayes import Indexes
@@ -64,7 +66,7 @@ class SiteCounts:
             self._save_row(database, fit, [each[start : start + _SLOTS_A_ROW] for each in slots])
 
     def _save_row(self, database: Database, fit: Fit, slots: list[Indexes]) -> None:
-        arrays = []
+        arrays: list[NDArray[Any]] = fit.reputation.take_unsaved()
         for table, own in zip(fit.tables, slots, strict=True):
             gaps = np.diff(own, prepend=0).astype("<u4")  # they compress far better than the slots would
             arrays += [gaps, table.at(own)]
@@ -80,23 +82,30 @@ class SiteCounts:
             contents = encoding.decode(decompress(data))
         except DamagedStoreError:
             raise UnusableModelError("the model is damaged") from None
-        facts, arrays = contents.facts()._replace(id=model_id), contents.arrays()
+        facts = contents.facts()._replace(id=model_id)
+        keys, seen, *arrays = contents.arrays()
         fit = self._fit = self._fit or Fit(facts)
         fit.facts = facts
+        fit.reputation.put(keys, seen)
         for table, gaps, counts, messages in zip(fit.tables, arrays[::2], arrays[1::2], facts.messages, strict=True):
             table.put(gaps.cumsum(dtype=np.intp), counts)
             table.messages[:] = messages
         self._applied.append(model_id)
 
 
-def save_correspondents(database: Database, correspondents: Correspondents) -> None:
-    data = live.encode_correspondents(correspondents)
+def save_correspondents(database: Database, known: Correspondents) -> None:
+    data = live.encode_correspondents(known)
     database.put("models", [(_CORRESPONDENTS, xxh3_64_hexdigest(data), data)])
 
 
 def correspondents_checksum(database: Database) -> str | None:
     rows = database.run("SELECT id FROM models WHERE position = ?", [_CORRESPONDENTS])
     return rows[0][0] if rows else None
+
+
+def correspondents(database: Database) -> Correspondents:
+    data = correspondents_data(database)
+    return live.decode_correspondents(data) if data else Correspondents()
 
 
 def correspondents_data(database: Database) -> bytes | None:

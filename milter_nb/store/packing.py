@@ -43,4 +43,7 @@ def pack_extract(extract: Extract) -> bytes:
 
 
 def unpack_extract(data: bytes | None) -> Extract:
-    return Extract.unpack(decompress(data))
+    try:
+        return Extract.unpack(decompress(data))
+    except ValueError:
+        raise DamagedStoreError(_DAMAGED) from None

@@ -19,6 +19,7 @@ class SentRow(NamedTuple):
     #: When it was sent, and the latest time by which we know that, as with a vote's `acted_at`.
     sent_at: float
     acted_at: float
+    name: int
 
 
 class SentMail:
@@ -54,7 +55,7 @@ class SentMail:
         return len({row.message for row in new})
 
     def all(self) -> Iterator[Sent]:
-        for rows in self.database.stream("SELECT message, address, domain FROM sent"):
+        for rows in self.database.stream("SELECT message, address, domain, name FROM sent"):
             yield from map(Sent._make, rows)
 
     def last_written(self, addresses: Sequence[int]) -> dict[int, tuple[float, float]]:

@@ -15,40 +15,43 @@ class Index(NamedTuple):
     where: str = ""
 
 
-def _table(key: str, **columns: type) -> Table:
+def table(key: str, **columns: type) -> Table:
     return Table(columns, tuple(key.split()))
 
 
 TABLES = {
     # The columns from `counted` on say how the published model holds the lesson, if it does.
-    "lessons": _table(
+    "lessons": table(
         "identity", identity=bytes, spam=int, category=str, account=str, folder=str, deliberate=int, state=int,
         defended=int, received=float, learned=float, pending=int,
         counted=int, weight=float, kind=int, kind_weight=float, held_out=float, doubted=int,
     ),
-    "extracts": _table("identity", identity=bytes, data=bytes),
+    "extracts": table("identity", identity=bytes, data=bytes),
     # What each account has done with a message. The lesson's label follows from these.
-    "votes": _table(
+    "votes": table(
         "identity account", identity=bytes, account=str, folder=str, spam=int, category=str, cast_at=float,
         act=str, acted_at=float, sender=int,
     ),
-    "forgotten": _table("identity account", identity=bytes, account=str),
-    "folders": _table(
+    "forgotten": table("identity account", identity=bytes, account=str),
+    "folders": table(
         "account folder", account=str, folder=str, validity=int, spam_side=int, next_uid=int, size=int, modseq=int,
     ),
-    "copies": _table(
+    "copies": table(
         "account folder validity uid", account=str, folder=str, validity=int, uid=int, identity=bytes,
         arrived=float, keyword=int, spam_side=int, waiting=int, gone=float,
     ),
+    # The `milter.relays` under which the origins of a folder's lessons were read.
+    "origins_read": table("account folder", account=str, folder=str, relays=str),
     # One row for each recipient of each message that our users wrote, in keyed hashes.
-    "sent": _table(
+    "sent": table(
         "message address account", account=str, message=int, address=int, domain=int, sent_at=float, acted_at=float,
+        name=int,
     ),
     # The first rows hold all the counts, and each later one those that changed. Position -1 holds the correspondents.
-    "models": _table("position", position=int, id=str, data=bytes),
-    "personal": _table("name", name=str, id=str, data=bytes),
-    "changed_accounts": _table("account", account=str),
-    "notes": _table("name", name=str, value=str),
+    "models": table("position", position=int, id=str, data=bytes),
+    "personal": table("name", name=str, id=str, data=bytes),
+    "changed_accounts": table("account", account=str),
+    "notes": table("name", name=str, value=str),
 }  # fmt: skip
 
 INDEXES = {
@@ -63,4 +66,4 @@ INDEXES = {
     "copies_due": Index("copies", "account, waiting", "waiting IN (1, 3)"),
 }
 #: The number of the format that these make up.
-FORMAT = 2
+FORMAT = 3

@@ -17,8 +17,8 @@ from milter_nb.config.settings import Settings
 from milter_nb.mail.features import BATCH, SLOT_BITS
 from milter_nb.model import scale
 from milter_nb.model.bayes import Indexes
-from milter_nb.model.compiled import featurize
-from milter_nb.model.fit import Fit, fit_all
+from milter_nb.model.fit import Fit, unreviewed
+from milter_nb.model.full_fit import fit_all
 from milter_nb.model.lesson import HeldOut, Lesson, Taught
 from milter_nb.model.order import in_order, steps
 from milter_nb.model.personal import CONTRAST, PersonalFitter
@@ -107,20 +107,19 @@ class Compiler:
         is_changed, taught, drift = np.zeros(1 << SLOT_BITS, bool), [], max(1, len(pending))
         earlier = store.taught(pending)
         for start in range(0, len(earlier), BATCH):
-            found = featurize(self.recipe, store.extracts(earlier[start : start + BATCH]))
-            fit.take_back(earlier[start : start + BATCH], found)
-            is_changed[found.slots] = True
+            batch = earlier[start : start + BATCH]
+            is_changed[fit.take_back(batch, store.extracts(batch))] = True
         was_doubted = {(lesson.identity, lesson.spam) for lesson in earlier if lesson.doubted}
         lessons = in_order(store.find(pending))
         # The defended are taught in a step of their own, so that they answer what has just been learned.
         for _, group in groupby(lessons, key=lambda lesson: lesson.defended):
             for step in steps(list(group), fit.facts.ham + fit.facts.spam):
-                found = featurize(self.recipe, store.extracts(step))
+                found = unreviewed(self.recipe, step, store.extracts(step))
                 doubted = [not lesson.deliberate and (lesson.identity, lesson.spam) in was_doubted for lesson in step]
-                results = fit.teach(step, found, doubted)
+                results = fit.teach(found._replace(doubted=np.array(doubted)))
                 drift += _CONTRADICTION_DRIFT * sum(map(partial(_is_contradicted, fit), step, results))
                 taught += results
-                is_changed[found.slots] = True
+                is_changed[found.features.slots] = True
         fit.facts = fit.facts._replace(drift=fit.facts.drift + drift)
         with database.transaction():
             store.record(taught)
@@ -142,7 +141,7 @@ class Compiler:
                 store.remove(surplus)
                 lessons = store.all()
             with self.progress("compiling", len(lessons)) as advance:
-                fit, taught = fit_all(self.recipe, lessons, store.extracts, advance)
+                fit, taught = fit_all(self.recipe, lessons, store.extracts, models.correspondents(database), advance)
             store.record(taught)
             database.set_note("recompile", "")
             self._save(database, fit, None)
@@ -172,5 +171,5 @@ def _is_contradicted(fit: Fit, lesson: Lesson, taught: Taught) -> bool:
     """Whether the model was firmly against a presumed lesson that it has just been taught."""
     if lesson.deliberate or lesson.defended or taught.doubted or not fit.recipe.adaptive:
         return False
-    score = scale.points(fit.recipe, fit.facts.tag_point, taught.held_out)
+    score = scale.points(fit.recipe, fit.facts.text_point, taught.held_out)
     return score < -scale.TAG if lesson.spam else score >= scale.TAG

@@ -29,10 +29,10 @@ def record(database: Database, account: str, written: Sequence[Written]) -> int:
         hasher, rows = sent.hasher() or sent.new_hasher(), []
         for message, sent_at, acted_at in written:
             message_hash, domain = hasher.message(message.message_id), hasher.domain(message.domain)
+            name = hasher.name(message.name) if message.name else 0
             for recipient in message.recipients:
-                rows.append(
-                    SentRow(account, message_hash, hasher.address(address_key(recipient)), domain, sent_at, acted_at)
-                )
+                address = hasher.address(address_key(recipient))
+                rows.append(SentRow(account, message_hash, address, domain, sent_at, acted_at, name))
         return sent.add(rows)
 
 

@@ -6,7 +6,7 @@ from functools import cache, partial
 
 from milter_nb.config.settings import Settings
 from milter_nb.model.correspondents import Correspondents
-from milter_nb.model.fit import fit_all
+from milter_nb.model.full_fit import fit_all
 from milter_nb.model.personal import CONTRAST, Adjustment, PersonalFitter
 from milter_nb.modelfile import folder, live
 from milter_nb.modelfile.encoding import UnusableModelError
@@ -22,8 +22,7 @@ from milter_nb.training.compiling import personal_lessons
 def from_store(settings: Settings, on_disk: Models, warn: Callable[[str], None]) -> Iterator[Models]:
     """The store's published models if they fit the settings, and else ones compiled from its lessons."""
     with connect(settings, Access.INSPECT) as database:
-        data = models.correspondents_data(database)
-        on_disk = on_disk._replace(correspondents=live.decode_correspondents(data) if data else Correspondents())
+        on_disk = on_disk._replace(correspondents=models.correspondents(database))
         if published := _published(settings, database, on_disk):
             yield published._replace(correspondents=on_disk.correspondents)
             return
@@ -33,7 +32,7 @@ def from_store(settings: Settings, on_disk: Models, warn: Callable[[str], None])
             yield on_disk
             return
         warn("the live model does not fit these settings, so one is compiled for this command; `learn` updates it")
-        yield _compiled(settings, store)._replace(correspondents=on_disk.correspondents)
+        yield _compiled(settings, store, on_disk.correspondents)
 
 
 def _published(settings: Settings, database: Database, on_disk: Models) -> Models | None:
@@ -51,10 +50,10 @@ def _stored_adjustment(database: Database, account: str) -> Adjustment | None:
     return live.decode_adjustment(data) if data else None
 
 
-def _compiled(settings: Settings, store: Lessons) -> Models:
+def _compiled(settings: Settings, store: Lessons, known: Correspondents) -> Models:
     counts_as = dict(settings.recipe.categories)
     lessons = [lesson._replace(spam=counts_as.get(lesson.category or "", lesson.spam)) for lesson in store.all()]
-    fit, _ = fit_all(settings.recipe, lessons, store.extracts)
+    fit, _ = fit_all(settings.recipe, lessons, store.extracts, known)
     fitter = PersonalFitter(store.extracts, store.typical(CONTRAST))
 
     @cache
@@ -62,4 +61,4 @@ def _compiled(settings: Settings, store: Lessons) -> Models:
         own = personal_lessons(store, account)
         return fitter.adjustment(own) if own else None
 
-    return Models(fit.model(), adjustment)
+    return Models(fit.model(), adjustment, correspondents=known)

@@ -20,7 +20,7 @@ from milter_nb.store.votes import Vote
 from milter_nb.training import labels, recording
 from milter_nb.training.compiling import Compiler, Progress
 from milter_nb.training.labels import Act
-from milter_nb.training.preparing import Learnable, Prepared, Skipped, prepare
+from milter_nb.training.preparing import Learnable, Prepared, Skipped, prepare, reader_for
 from milter_nb.training.recording import Ballot, Tally
 from milter_nb.training.sent import learn_sent
 
@@ -99,7 +99,7 @@ def _learn(
 
 def learn_ham(settings: Settings, raw: bytes, place: str) -> None:
     """One message, as the administrator's deliberate word."""
-    message, now = prepare(Reader(settings.milter.subject_tag), raw), time.time()
+    message, now = prepare(reader_for(settings), raw), time.time()
     if isinstance(message, Learnable):
         (lesson,) = message.lessons(spam=False)
         vote = Vote(lesson.identity, "", place, 0, None, now, Act.TAUGHT, acted_at=now, sender=lesson.sender)
@@ -144,7 +144,7 @@ def reading(settings: Settings, given: Sequence[LabelledPath]) -> Iterator[Itera
     """Ham comes first, and so wins if a message is given as both."""
     ordered = sorted(given, key=lambda each: (each.spam, each.category is None))
     files = [(each, source) for each in ordered for source in local.sources([each.path])]
-    reader, cores = Reader(settings.milter.subject_tag), min(_MAX_READERS, len(os.sched_getaffinity(0)))
+    reader, cores = reader_for(settings), min(_MAX_READERS, len(os.sched_getaffinity(0)))
     if cores == 1 or not _worth_forking([source for _, source in files]):
         yield _read(reader, files)
         return

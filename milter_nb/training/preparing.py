@@ -4,11 +4,14 @@ import re
 from email.utils import mktime_tz, parsedate_tz
 from typing import NamedTuple
 
+from milter_nb.config.settings import Settings
 from milter_nb.errors import safe_summary
 from milter_nb.mail import forwards, headers
 from milter_nb.mail.addresses import sender_key
 from milter_nb.mail.extract import Reader
 from milter_nb.mail.headers import Head
+from milter_nb.mail.origin import Origin
+from milter_nb.mail.trace import Hop
 from milter_nb.policy import marking
 from milter_nb.store.packing import pack_extract
 
@@ -21,6 +24,7 @@ class Prepared(NamedTuple):
     packed: bytes
     received: float | None
     sender: int
+    origin: Origin
 
 
 class Skipped(NamedTuple):
@@ -45,6 +49,10 @@ class Learnable(NamedTuple):
         return [prepared.identity for prepared in (self.itself, *self.originals)]
 
 
+def reader_for(settings: Settings) -> Reader:
+    return Reader(settings.milter.subject_tag, settings.milter.relays)
+
+
 def prepare(reader: Reader, raw: bytes, received: float | None = None) -> Learnable | Skipped:
     """Never raises: one odd message must not end a run."""
     try:
@@ -55,18 +63,23 @@ def prepare(reader: Reader, raw: bytes, received: float | None = None) -> Learna
         carrier = forwards.unwrap(raw, head, from_outside=bool(marking.SCORED.search(raw, 0, head.body)))
         if carrier is None:
             return Learnable(itself, None, [])
-        found = [_prepare_one(reader, inner, headers.split(inner), itself.received) for inner in carrier.originals]
+        # Whoever sent the carrier could have written any Received field inside it, so none is read.
+        found = [
+            _prepare_one(reader, inner, headers.split(inner), itself.received, Hop()) for inner in carrier.originals
+        ]
         return Learnable(itself, carrier.kind, [one for one in found if isinstance(one, Prepared)])
     except Exception as error:
         return Skipped(f"unreadable: {safe_summary(error)}")
 
 
-def _prepare_one(reader: Reader, raw: bytes, head: Head, received: float | None) -> Prepared | Skipped:
+def _prepare_one(
+    reader: Reader, raw: bytes, head: Head, received: float | None, hop: Hop | None = None
+) -> Prepared | Skipped:
     if not raw or raw.isspace():
         return Skipped("empty")
     if not head.fields and b"\0" in raw[:1000]:
         return Skipped("not mail")
-    extract = reader.extract(raw, head)
+    extract = reader.extract(raw, head, hop)
     if extract.is_gtube:
         return Skipped("the GTUBE test message")
     return Prepared(
@@ -74,6 +87,7 @@ def _prepare_one(reader: Reader, raw: bytes, head: Head, received: float | None)
         pack_extract(extract),
         received or received_at(raw, head),
         sender_key(head.fields.get(b"from", b"")),
+        extract.origin,
     )
 
 

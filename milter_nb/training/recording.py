@@ -80,6 +80,8 @@ def record(database: Database, ballots: Sequence[Ballot], settle_time: float) ->
         _count(tally, vote, was, now)
         corrections += tally.relabelled > relabelled or (not earlier and vote.act in labels.OVERTURNING)
     Lessons(database).add([_new_lesson(ballot, after[identity], settle_time) for identity, ballot in new.items()])
+    seen_again = [ballot.message for ballot in ballots if ballot.vote.identity in before]
+    Lessons(database).set_origins({m.identity: m.origin for m in seen_again if m.origin.is_known}, replacing=False)
     long_texts.make_room(database, [ballot.message.packed for ballot in new.values()])
     changed = [vote for identity, own in after.items() for vote in own if vote not in before.get(identity, ())]
     votes.save(changed)

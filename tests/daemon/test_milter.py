@@ -201,4 +201,4 @@ def test_a_message_that_cannot_be_judged_takes_none_of_its_batch_along(trained):
 
     worker._scan(Failing(trained.settings, LiveModels(trained.state).current), jobs)
 
-    assert [job.pending.settle().outcome for job in jobs] == ["spam", "unscored", "ham"]
+    assert [job.decision.settle().outcome for job in jobs] == ["spam", "unscored", "ham"]

@@ -12,6 +12,8 @@ from milter_nb.evaluation.statistics import auc
 from milter_nb.mail import features
 from milter_nb.mail.extract import Extract
 from milter_nb.model import doubt, fit, misfiling, plain_counts, scale
+from milter_nb.model.correspondents import Correspondents
+from milter_nb.model.full_fit import fit_all
 from milter_nb.model.lesson import Lesson
 from milter_nb.model.recipe import Recipe
 
@@ -28,7 +30,7 @@ def mail(seed, count):
         pools = [(0, 1000, 40), (dressed_as, 300, 20), (own, 40, 10)]
         words = np.concatenate([start + chance.integers(size, size=taken) for start, size, taken in pools])
         text = " ".join(WORDS[chance.permutation(words)]).encode()
-        made.append((chance.bytes(16), bool(spam), Extract(text, b"", b"", b"", b"", b"", 0, 0)))
+        made.append((chance.bytes(16), bool(spam), Extract(text)))
     return made
 
 
@@ -47,7 +49,7 @@ def load(lessons):
 
 def errors(lessons):
     """On new mail: the ranking error, the ham tagged, and the spam missed."""
-    model = fit.fit_all(Recipe(), lessons, load)[0].model()
+    model = fit_all(Recipe(), lessons, load, Correspondents())[0].model()
     scores = np.array([model.points(x) for x in model.assess([extract for *_, extract in mail(2, 2000)]).log_odds])
     ham, spam = scores[::2], scores[1::2]
     return 1 - auc(ham, spam), (ham >= 5).mean(), (spam < 5).mean()
@@ -103,7 +105,7 @@ def test_a_lessons_score_by_the_others_is_its_score_without_it(index):
 
 def test_weighting_a_class_spares_it():
     def spamminess(**weights):
-        model = fit.fit_all(Recipe(**weights), lessons_of(0, 2000)[:600], load)[0].model()
+        model = fit_all(Recipe(**weights), lessons_of(0, 2000)[:600], load, Correspondents())[0].model()
         return model.assess([extract for *_, extract in mail(2, 2000)[:400]]).log_odds - model.facts.tag_point
 
     assert spamminess(ham_weight=5) == pytest.approx(spamminess(spam_weight=0.2))

@@ -1,23 +1,31 @@
-"""The files in format1/ were made by release 0.1.0, from the made-up mail that these tests name."""
+"""The files in format1/ and format2/ were made by releases 0.1.0 and 0.2.0, from the made-up mail that these tests name."""
 
 import gzip
+import json
 from pathlib import Path
 
 import pytest
 
 from milter_nb.demo import sample
-from tests.support.mail import newsletter
+from milter_nb.mail.extract import Reader
+from milter_nb.store.database import Access
+from milter_nb.store.lessons import Lessons
+from milter_nb.store.opening import connect
+from milter_nb.store.tables import TABLES
+from tests.support.mail import newsletter, received, spam_from
+from tests.support.processes import eventually
 from tests.support.site import HAM, SPAM, Site
 
 LESSONS = {"spam": 33, "ham": 32}
 
 
-def released(name):
-    return gzip.decompress((Path(__file__).parent / "format1" / f"{name}.gz").read_bytes())
+@pytest.fixture(params=["format1", "format2"])
+def released(request):
+    return lambda name: gzip.decompress((Path(__file__).parent / request.param / f"{name}.gz").read_bytes())
 
 
 @pytest.fixture(params=["sqlite", "postgres"])
-def old_site(request, start):
+def old_site(request, start, released):
     if request.param == "postgres":
         server = request.getfixturevalue("postgres")
         name = server.new_database()
@@ -27,6 +35,11 @@ def old_site(request, start):
     (site.state / "store").mkdir(parents=True)
     (site.state / "store/lessons.db").write_bytes(released("lessons.db"))
     return site
+
+
+def extracts(site):
+    with connect(site.settings, Access.READ) as database:
+        return Lessons(database).extracts(Lessons(database).all())
 
 
 def assert_whole(site):
@@ -41,6 +54,7 @@ def assert_whole(site):
     assert history(sample.spam(102)) == ("spam", False, [("ada", "our verdict left standing")])
     assert history(newsletter(1)) == ("ham", True, [("ada", "rescued from Junk")])
     assert history(sample.ham(101)) == (None, False, [])
+    assert Reader().extract(sample.spam(7)) in extracts(site)
     assert (site.verdict(SPAM), site.verdict(HAM)) == ("spam", "ham")
 
 
@@ -48,6 +62,8 @@ def test_a_released_store_is_upgraded_with_every_lesson(old_site):
     assert "already known 30" in old_site.learn(spam=map(sample.spam, range(30)))
     assert_whole(old_site)
     assert old_site.json("status")["problems"] == []
+    with connect(old_site.settings, Access.READ) as database:
+        assert all(set(database.columns(name)) == set(table.columns) for name, table in TABLES.items())
 
 
 def test_a_released_store_can_be_read_and_backed_up_before_it_is_upgraded(old_site, start):
@@ -59,7 +75,7 @@ def test_a_released_store_can_be_read_and_backed_up_before_it_is_upgraded(old_si
     assert_whole(other)
 
 
-def test_a_released_backup_is_restored_whole_and_left_as_it_was(new_site):
+def test_a_released_backup_is_restored_whole_and_left_as_it_was(new_site, released):
     site = new_site()
     (site.dir / "backup").write_bytes(released("backup.db"))
 
@@ -67,3 +83,33 @@ def test_a_released_backup_is_restored_whole_and_left_as_it_was(new_site):
 
     assert_whole(site)
     assert (site.dir / "backup").read_bytes() == released("backup.db")
+
+
+@pytest.mark.parametrize("released", ["format2"], indirect=True)
+def test_old_lessons_gain_their_origin_from_the_mailbox_and_correspondents_stay(old_site, dovecot):
+    ada = dovecot.user()
+    ada.put("INBOX", received(sample.ham(100), "198.51.100.7", "mail.example.net"))
+    with connect(old_site.settings, Access.WRITE) as database, database.writing():
+        validity = ada.imap.folder_status("INBOX", "UIDVALIDITY")[b"UIDVALIDITY"]
+        for table in ("folders", "copies"):  # so that this is the mailbox that the release saw
+            database.run(f"UPDATE {table} SET validity = ? WHERE folder = 'INBOX'", [validity])
+    old_site.configure(imap={"accounts": [ada.account | {"name": "ada"}]})
+
+    assert old_site.run("train").startswith("learned 0, relabelled 0, already known 0")
+    old_site.learn(spam=[received(sample.spam(100), "203.0.113.9")])
+
+    assert sorted(filter(None, (each.origin.client for each in extracts(old_site)))) == ["198.51.100.7", "203.0.113.9"]
+    assert old_site.verdict(spam_from("jo@client.example", "In-Reply-To: <quote@example.org>\n")) == "ham"
+
+
+@pytest.mark.parametrize("released", ["format2"], indirect=True)
+def test_a_released_history_is_read_and_added_to(site, released):
+    (site.state / "history").mkdir(parents=True)
+    (site.state / "history/history.db").write_bytes(released("history.db"))
+    site.configure(history={"keep": "36500d"})
+    site.serve()
+    site.send(HAM)
+
+    eventually(lambda: site.run("history", "--json").count("\n") == 3)
+    verdicts = [json.loads(line)["verdict"] for line in site.run("history", "--json").splitlines()]
+    assert verdicts == ["spam", "ham", "untrained"]

@@ -39,6 +39,8 @@ class NameServer:
         self.socket.bind(("127.0.0.1", 0))
         self.address = f"127.0.0.1:{self.socket.getsockname()[1]}"
         self.texts, self.asked, self.time_to_live = {}, [], 60
+        #: By name, records other than TXT, as their type and data.
+        self.records, self.is_down = {}, False
         threading.Thread(target=self._serve, daemon=True).start()
 
     def _serve(self):
@@ -49,9 +51,11 @@ class NameServer:
             if text := key_record() if name.startswith("key._domainkey.") else self.texts.get(name):
                 strings = " ".join(f'"{text[start : start + 255]}"' for start in range(0, len(text), 255))
                 reply.answer.append(dns.rrset.from_text(name + ".", self.time_to_live, "IN", "TXT", strings))
+            elif name in self.records:
+                reply.answer.append(dns.rrset.from_text(name + ".", 60, "IN", *self.records[name]))
             else:
                 reply.set_rcode(dns.rcode.NXDOMAIN)
-            if "silent" not in name.split("."):
+            if "silent" not in name.split(".") and not self.is_down:
                 self.socket.sendto(reply.to_wire(), packet[1])
         self.socket.close()
 

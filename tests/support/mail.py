@@ -134,3 +134,12 @@ def repetitive(seed, size):
     first, between, second = ("".join(chance.choices(_PIECES, k=chance.randint(1, 4))).encode() for _ in range(3))
     start, split = chance.choice(_STARTS), int(size * chance.choice([0.001, 0.5, 0.99]))
     return start + between + first * (split // len(first)) + between + second * ((size - split - 300) // len(second))
+
+
+def received(raw, address, name="", helo=""):
+    """With the field that Postfix adds."""
+    return (
+        f"Received: from {helo or name or 'laptop'} ({name or 'unknown'} [{address}])\n"
+        "\tby mx.example.org (Postfix) with ESMTP id 4F1A22A4E1\n"
+        "\tfor <ada@example.org>; Mon,  4 Jan 2027 10:00:00 +0000 (UTC)\n"
+    ).encode() + raw

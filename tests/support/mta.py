@@ -203,24 +203,47 @@ class Sendmail(Mta):
         built = subprocess.run([self.m4, f"-D_CF_DIR_={cf}"], input=source, text=True, capture_output=True, check=True)
         (self.dir / "sendmail.cf").write_text(built.stdout)
         libraries = ":".join(map(str, self.ROOT.glob("**/lib/*-linux-gnu")))
-        # Sendmail sleeps for a minute unless the host's name has a dot, so it gets a name of its own.
-        script = 'hostname mx.example.test && exec "$@"'
-        command = [
-            program("unshare"),
-            "--uts",
-            "sh",
-            "-c",
-            script,
-            "sh",
-            self.binary,
-            "-C",
-            self.dir / "sendmail.cf",
-            "-bD",
-        ]
-        self.command, self.environment = command[:-1], os.environ | {"LD_LIBRARY_PATH": libraries}
-        self.spawn(*command, env=self.environment)
-        eventually(lambda: listens(self.port))
+        self.environment = os.environ | {"LD_LIBRARY_PATH": libraries}
+        self.command = [program("unshare"), *self._isolation(), "sh", self.binary, "-C", self.dir / "sendmail.cf"]
+        self.server = self.spawn(*self.command, "-bD", env=self.environment)
+        eventually(self._listens)
         return self
+
+    def _isolation(self):
+        # Sendmail sleeps for a minute unless the host's name has a dot, so it gets a name of its own.
+        return ["--uts", "sh", "-c", 'hostname mx.example.test && exec "$@"']
+
+    def _listens(self):
+        return listens(self.port)
 
     def held(self):
         return list((self.dir / "queue").glob("hf*"))
+
+
+class SendmailWithClients(Sendmail):
+    """Sendmail has no XCLIENT. So it gets a network of its own, where each client is an address on loopback."""
+
+    def __init__(self, clients):
+        """`clients` has each address's name, which may be empty."""
+        self.ip, self.nsenter, self.clients = program("ip"), program("nsenter"), clients
+        super().__init__()
+
+    def submit_from(self, client, raw):
+        script = (
+            f"import smtplib, sys; smtplib.SMTP('127.0.0.1', {self.port}, 'client.example.test', 30, ({client!r}, 0))"
+            ".sendmail('eve@example.test', 'ada@example.test', sys.stdin.read())"
+        )
+        subprocess.run(
+            [self.nsenter, "-t", str(self.server.pid), "-n", sys.executable, "-c", script], input=raw, check=True
+        )
+
+    def _isolation(self):
+        with (self.dir / "hosts").open("a") as hosts:
+            hosts.writelines(f"{address} {name}\n" for address, name in self.clients.items() if name)
+        (self.dir / "nsswitch.conf").write_text("passwd: files\ngroup: files\nhosts: files\n")
+        steps = [f"mount --bind {self.dir / name} /etc/{name}" for name in ("hosts", "nsswitch.conf")]
+        steps += [f"{self.ip} link set lo up", *(f"{self.ip} address add {each} dev lo" for each in self.clients)]
+        return ["--uts", "--net", "--mount", "sh", "-c", " && ".join([*steps, super()._isolation()[-1]])]
+
+    def _listens(self):
+        return f":{self.port:04X} " in Path(f"/proc/{self.server.pid}/net/tcp").read_text()

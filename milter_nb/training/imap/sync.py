@@ -12,7 +12,6 @@ from dataclasses import dataclass, field
 from milter_nb.config.settings import Settings
 from milter_nb.errors import MilterNBError, safe_summary
 from milter_nb.mail import headers
-from milter_nb.mail.extract import Reader
 from milter_nb.policy import marking
 from milter_nb.sources.imap import fetching, folders, listing
 from milter_nb.sources.imap.connection import Connection, RefusedError
@@ -25,13 +24,13 @@ from milter_nb.store.database import Access, Generation, OutdatedError
 from milter_nb.store.opening import connect
 from milter_nb.store.votes import Votes
 from milter_nb.training import labels, recording
-from milter_nb.training.imap import surplus
+from milter_nb.training.imap import origins, surplus
 from milter_nb.training.imap.changes import Changes, Survey
 from milter_nb.training.imap.renames import Renames
 from milter_nb.training.imap.sent import learn_sent
 from milter_nb.training.imap.sightings import Arrival, Observer
 from milter_nb.training.labels import Act, Silence
-from milter_nb.training.preparing import Skipped, prepare
+from milter_nb.training.preparing import Skipped, prepare, reader_for
 from milter_nb.training.recording import Ballot, Tally
 
 _FETCHED = 50  # messages in one reply, which is then at most 19 MB
@@ -108,8 +107,10 @@ class _Sync:
 
     def _learn_sorted(self, choice: Choice) -> None:
         survey, changes = Survey(self.connection, self.copies, self.now), []
+        reader = reader_for(self.settings)
         for folder in choice.folders:
             try:
+                self.outcome.has_changes |= origins.read_again(self.connection, self.copies, folder, reader)
                 changes.append(survey.look(folder))
             except RefusedError as error:
                 self._fail(folder, error)
@@ -118,7 +119,7 @@ class _Sync:
         changes = self._with_due_copies(changes)
         if passed := surplus.pass_over(self.connection, self.copies, changes, self.settings.training.max_lessons):
             self.outcome.tally.skipped[surplus.REASON] += passed
-        self.outcome.has_changes = any(each.wanted or each.departures for each in changes)
+        self.outcome.has_changes |= any(each.wanted or each.departures for each in changes)
         observer = Observer(self.copies, changes, renames, self.now)
         for each in changes:
             try:
@@ -173,7 +174,7 @@ class _Sync:
 
     def _fetch(self, changes: Changes, uids: list[int], batch: _Batch) -> int | None:
         """Returns a UID that the server did give, if there is one."""
-        reader, good = Reader(self.settings.milter.subject_tag), None
+        reader, good = reader_for(self.settings), None
         for found in fetching.fetch(self.connection, uids):
             if isinstance(found, Unfetched):
                 batch.refused.append(found)
