@@ -4,7 +4,7 @@ PREFIX ?= /opt/milter-nb
 # pymilter is compiled from source, which is not valid in C23, the default from GCC 15 on.
 export CFLAGS := -O2 $(CFLAGS) -std=gnu17
 
-.PHONY: demo test lint bench install uninstall servers
+.PHONY: demo test lint bench starter install uninstall servers
 
 demo: .venv/.product
 	@$(BIN)/python -m milter_nb.demo
@@ -24,6 +24,10 @@ bench: .venv/.tools servers
 	@scripts/packages bench
 	$(BIN)/python -m compileall -q milter_nb
 	$(BIN)/python -m bench $(CORPORA) $(ONLY)
+
+# make starter INDEX=file; see docs/starter.md
+starter: .venv/.product
+	$(BIN)/python -m milter_nb.starter milter_nb/modelfile/starter.counts --index $(INDEX) --ham starter/written
 
 # The system's own Python, because the services cannot see into home folders.
 install:

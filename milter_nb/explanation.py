@@ -110,8 +110,8 @@ def _by_model(model: Model, extract: Extract, verdict: Verdict, stored: StoredAs
     if verdict.log_odds != site:
         parts.append(Share("rest", "the recipient's own lessons", model.points(verdict.log_odds) - model.points(site)))
     parts.append(Share("rest", "this site's baseline", baseline))
-    if verdict.rule:
-        parts.append(Share("rest", f"rule: {verdict.rule}", verdict.score - model.points(verdict.log_odds)))
+    if held_back := verdict.score - model.points(verdict.log_odds):
+        parts.append(Share("rest", f"rule: {verdict.rule or 'too little says that it is safe to lose'}", held_back))
     passage_text = passage.extract.text.decode(errors="ignore") if passage else None
     return Explanation(verdict, parts, stored, totals, passage_text, extract.origin)
 

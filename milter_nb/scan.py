@@ -1,6 +1,7 @@
 """Messages through mail, model and policy. The daemon and the commands all score here."""
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -17,7 +18,7 @@ from milter_nb.model.personal import Adjustment
 from milter_nb.modelfile.live import Models
 from milter_nb.policy import deciding, recipients
 from milter_nb.policy.deciding import Score, Scores
-from milter_nb.policy.verdict import Envelope, Verdict
+from milter_nb.policy.verdict import SAFE_MOST, Envelope, Verdict
 
 if TYPE_CHECKING:
     from milter_nb.proof.prover import Inquiry
@@ -48,21 +49,30 @@ class Decision(NamedTuple):
         return self.milder.get(self.inquiry.finding(seconds), self.verdict) if self.inquiry else self.verdict
 
 
-class _Text(NamedTuple):
+@dataclass(slots=True)
+class _Text:
     """What the model makes of what one message says."""
 
     log_odds: float
     category: str | None
     strongest: str
-    #: By recipient, for those who have a personal model, and then the features that those need.
+    #: By recipient, for those who have a personal model.
     adjustments: dict[str, Adjustment]
-    features: Features | None
+    extract: Extract
+    #: Few messages need their own.
+    features: Callable[[], Features]
+    #: Whether it may score 10.0, once that has come up.
+    is_certain: bool | None = None
 
 
 class Scanner:
     def __init__(self, settings: Settings, models: Models) -> None:
         self.settings, self.models = settings, models
         self.reader = Reader(settings.milter.subject_tag, settings.milter.relays)
+        needed, site = settings.lessons_needed, models.site
+        has_enough = site and site.facts.ham >= needed["ham"] and site.facts.spam >= needed["spam"]
+        #: Why the model may give no verdict, if it may not.
+        self.untrained = None if has_enough else "too few lessons" if site else models.trouble
 
     def read(self, raw: bytes, envelope: Envelope) -> Reading:
         head, relays = headers.split(raw), self.settings.milter.relays
@@ -116,38 +126,28 @@ class Scanner:
         return Decision(verdict, inquiry, {each: v for each, v in verdicts.items() if v.fate < verdict.fate})
 
     def _verdict(self, reading: Reading, source: Source, text: _Text | None, finding: Finding) -> Verdict:
-        model, known = self.models.site, self.models.correspondents
+        model, known, is_gtube = self.models.site, self.models.correspondents, reading.extract.is_gtube
         if model is None or text is None:
-            scores = Scores(Score(0.0, 0.0), {}, untrained=self.models.trouble, is_gtube=reading.extract.is_gtube)
+            scores = Scores(Score(0.0, 0.0), {}, untrained=self.untrained, is_gtube=is_gtube)
         else:
             origin = model.weigh_origin(source, finding, known)
-            log_odds, personal = text.log_odds + sum(origin.values()), {}
+            site, personal = text.log_odds + sum(origin.values()), {}
             for recipient, adjustment in text.adjustments.items():
-                assert text.features is not None
-                own = adjustment.apply(text.features, log_odds, model.facts.tag_point)
-                personal[recipient] = Score(model.points(own), own)
-            facts = model.facts
+                own = adjustment.apply(text.features(), site, model.facts.tag_point)
+                personal[recipient] = _score(model, text, own)
+            model_id, category, strongest = model.facts.id, text.category, text.strongest
             scores = Scores(
-                site=Score(model.points(log_odds), log_odds),
-                personal=personal,
-                category=text.category,
-                model_id=facts.id,
-                untrained="too few lessons" if min(facts.ham, facts.spam) < self.settings.model.min_lessons else None,
-                is_gtube=reading.extract.is_gtube,
-                strongest=text.strongest,
-                origin=origin,
+                _score(model, text, site), personal, category, model_id, self.untrained, is_gtube, strongest, origin
             )
-        is_proven = finding.proof is Proof.ALIGNED
-        return deciding.by_content(
-            reading.envelope, reading.claims or Claims(), is_proven, scores, known, self.settings
-        )
+        claims, is_proven = reading.claims or Claims(), finding.proof is Proof.ALIGNED
+        return deciding.by_content(reading.envelope, claims, is_proven, scores, known, self.settings)
 
     def _texts(self, model: Model, readings: Sequence[Reading]) -> Sequence[_Text | None]:
         found, texts = model.assess([reading.extract for reading in readings]), []
         for index, (log_odds, strongest) in enumerate(zip(found.log_odds.tolist(), found.strongest(), strict=True)):
             adjustments = self._adjustments(readings[index].envelope) if self.settings.personal.enabled else {}
-            features = found.features.of(index) if adjustments else None
-            texts.append(_Text(log_odds, found.categories[index], strongest, adjustments, features))
+            own = partial(found.features.of, index)
+            texts.append(_Text(log_odds, found.categories[index], strongest, adjustments, readings[index].extract, own))
         return texts
 
     def _adjustments(self, envelope: Envelope) -> dict[str, Adjustment]:
@@ -158,6 +158,15 @@ class Scanner:
                     adjustments[recipient] = adjustment
                     break
         return adjustments
+
+
+def _score(model: Model, text: _Text, log_odds: float) -> Score:
+    points = model.points(log_odds)
+    if points > SAFE_MOST:
+        if text.is_certain is None:
+            text.is_certain = model.is_certain(text.extract, text.features())
+        points = points if text.is_certain else SAFE_MOST
+    return Score(points, log_odds)
 
 
 def _possible_findings(reading: Reading, source: Source) -> list[Finding]:

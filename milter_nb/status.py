@@ -16,7 +16,8 @@ _REBUILD = "`milter-nb train` or `learn` rebuilds it from the store"
 
 @dataclass
 class Status:
-    min_lessons: int
+    #: By class, the lessons that verdicts need.
+    needed: dict[str, int]
     model: Facts | None = None
     #: Doubted ones included.
     lessons: Counted = field(default_factory=Counted)
@@ -31,16 +32,26 @@ class Status:
 
     @property
     def trained(self) -> bool:
-        return self.model is not None and min(self.model.spam, self.model.ham) >= self.min_lessons
+        return (
+            self.model is not None and self.model.spam >= self.needed["spam"] and self.model.ham >= self.needed["ham"]
+        )
 
     @property
     def missing(self) -> dict[str, int]:
         """The lessons that are still needed for verdicts."""
-        return {side: max(0, self.min_lessons - count) for side, count in self.lessons._asdict().items()}
+        return {side: max(0, self.needed[side] - count) for side, count in self.lessons._asdict().items()}
 
     @property
     def missing_in_words(self) -> str:
         return " and ".join(f"{count} more {side}" for side, count in self.missing.items() if count)
+
+    @property
+    def starter_shares(self) -> dict[str, float] | None:
+        """How much of what the model knows of each class is the starter's."""
+        if self.model is None or not self.model.recipe.starter:
+            return None
+        ham, spam = self.model.starter_shares
+        return {"spam": spam, "ham": ham}
 
     def as_json(self) -> dict[str, Any]:
         model = self.model and {"id": self.model.id, "method": self.model.recipe.method, "built": self.model.built}
@@ -50,6 +61,7 @@ class Status:
             "left_out": self.doubted,
             "correspondents": self.correspondents,
             "model": model,
+            "starter": self.starter_shares,
             "trained": self.trained,
             "missing": self.missing,
             "last_success": self.last_success,
@@ -61,7 +73,7 @@ class Status:
 
 def gather(settings: Settings) -> Status:
     facts, trouble = folder.installed(settings.state_dir)
-    status, model_problems = Status(settings.model.min_lessons), []
+    status, model_problems = Status(settings.lessons_needed), []
     if facts is None:
         model_problems.append(trouble)
     else:

@@ -39,6 +39,8 @@ def _status_rows(state: states.Status, now: float) -> Iterator[tuple[str, str]]:
         yield "model", f"{model.id}, {model.recipe.method}, published {states.ago(now - model.built)}"
     else:
         yield "model", "none"
+    if shares := state.starter_shares:
+        yield "starter", f"{shares['spam']:.0%} of what the model knows of spam, and {shares['ham']:.0%} of ham"
     until = f" until {state.missing_in_words} are learned" if state.missing_in_words else ""
     yield "verdicts", "on" if state.trained else f"off: mail passes unscored{until}"
     if state.last_run_failed:

@@ -82,6 +82,7 @@ class ModelSettings(NamedTuple):
     method: Annotated[str, v.one_of("adaptive", "textbook")] = "adaptive"
     alpha: Annotated[float, v.between(0, 1000)] | None = None
     min_lessons: Annotated[int, v.whole(1, 100_000)] = 25
+    starter: Annotated[bool, v.flag] = True
     origin: Annotated[bool, v.flag] = True
     class_weights: ClassWeights = ClassWeights()
     gaussian_weight: Annotated[float, v.between(0, 10)] = 0.0
@@ -191,8 +192,15 @@ class Settings(NamedTuple):
             model.gaussian_weight,
             tuple(sorted((name, kind.counts_as == "spam") for name, kind in self.categories.items())),
             self.personal.enabled,
-            model.origin and model.method == "adaptive",
+            origin=model.origin and model.method == "adaptive",
+            starter=model.starter and model.method == "adaptive",
         )
+
+    @property
+    def lessons_needed(self) -> dict[str, int]:
+        """For verdicts to start. The starter stands in for the site's own spam, but not for its ham."""
+        least = self.model.min_lessons
+        return {"spam": 0 if self.recipe.starter else least, "ham": least}
 
     def problems(self) -> Iterator[str]:
         if len(self.categories) > MAX_CATEGORIES:

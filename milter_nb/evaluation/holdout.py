@@ -7,12 +7,12 @@ from typing import NamedTuple
 from milter_nb.config.settings import Settings
 from milter_nb.errors import MilterNBError
 from milter_nb.evaluation.sample import Sample
-from milter_nb.model.correspondents import Correspondents
 from milter_nb.model.fit import Fit, unreviewed
-from milter_nb.model.full_fit import fit_all
+from milter_nb.model.full_fit import Background, fit_all
 from milter_nb.model.lesson import HeldOut, Lesson, Taught
 from milter_nb.model.order import steps
 from milter_nb.model.personal import CONTRAST, Adjustment, PersonalFitter
+from milter_nb.modelfile import starter
 from milter_nb.modelfile.live import Models
 from milter_nb.policy.verdict import Envelope, Verdict
 from milter_nb.scan import Reading, Scanner
@@ -104,7 +104,9 @@ class _Trained:
     def __init__(self, settings: Settings, sample: Sample, learned: list[Lesson], recipient: str | None) -> None:
         self.settings, self.sample, self.envelope = settings, sample, Envelope([recipient] if recipient else [])
         self.fit: Fit
-        self.fit, taught = fit_all(settings.recipe, learned, sample.load, Correspondents())
+        self.fit, taught = fit_all(
+            settings.recipe, learned, sample.load, Background(starter.for_recipe(settings.recipe))
+        )
         self.adjustment = self._personal(learned, taught) if settings.personal.enabled else None
 
     def score(self, lessons: list[Lesson], *, learning: bool) -> list[Scored]:

@@ -66,6 +66,11 @@ class TextFamily(NamedTuple):
     #: The place that its text starts with, if that is another.
     led_by: Place | None = None
 
+    @property
+    def in_starter(self) -> bool:
+        """Headers differ more from one site or archive to the next than between spam and ham."""
+        return self.place not in (Place.HEADER, Place.SENDER)
+
 
 class OriginFamily(NamedTuple):
     #: It fits "... has sent spam here".

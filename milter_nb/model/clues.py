@@ -12,6 +12,7 @@ from milter_nb.mail.families import GROUPS, Clue, Folded, Place
 from milter_nb.mail.features import WORD_MARK
 from milter_nb.mail.folding import fold
 from milter_nb.mail.tokens import tokenize
+from milter_nb.model import starter
 from milter_nb.model.bayes import Floats
 from milter_nb.model.compiled import Model, featurize
 
@@ -29,7 +30,7 @@ BASELINE = Clue(Place.TEXT, "")
 
 def clues(model: Model, extract: Extract) -> dict[Clue, float]:
     """The weights add up to the log-odds of what the extract says, as a whole."""
-    found = featurize(model.facts.recipe, [extract])
+    found = starter.evened(featurize(model.facts.recipe, [extract]), model.facts)
     weights: Floats = model.spam_ratios(found.slots) * found.scales[0].repeat(found.sizes[0])
     total: dict[Clue, float] = defaultdict(float)
     total[BASELINE] = float(model.priors[0][0])

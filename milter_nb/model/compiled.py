@@ -11,7 +11,7 @@ from milter_nb.mail.extract import Extract
 from milter_nb.mail.families import GROUPS
 from milter_nb.mail.features import Features
 from milter_nb.mail.origin import Finding, Source
-from milter_nb.model import gaussian, origin, passages, scale
+from milter_nb.model import certainty, gaussian, origin, passages, scale, starter
 from milter_nb.model.bayes import Counts, Floats, Indexes, evidence, evidence_by_family, fold_slots, log_priors
 from milter_nb.model.correspondents import Correspondents
 from milter_nb.model.recipe import Facts, Recipe
@@ -76,9 +76,13 @@ class Model:
     """
 
     def __init__(
-        self, facts: Facts, tables: Sequence[Floats | Counts], reputation: Reputation | CompiledReputation
+        self,
+        facts: Facts,
+        tables: Sequence[Floats | Counts],
+        reputation: Reputation | CompiledReputation,
+        established: NDArray[np.uint8],
     ) -> None:
-        self.facts, self.tables, self.reputation = facts, tables, reputation
+        self.facts, self.tables, self.reputation, self.established = facts, tables, reputation, established
         self.priors = [prior_ratios(facts.recipe, messages) for messages in facts.messages]
         self.moments = np.array(facts.moments)
 
@@ -118,6 +122,16 @@ class Model:
     def weigh_origin(self, source: Source, finding: Finding, known: Correspondents) -> origin.Weights:
         return origin.weigh(source, finding, self.facts, self.reputation.of, known)
 
+    def is_certain(self, extract: Extract, found: Features) -> bool:
+        """Whether one message's text is so surely spam that it may score 10.0."""
+        if not self.facts.recipe.adaptive:
+            return True
+        ratios = self.spam_ratios(found.slots)
+        ratios *= (ratios < 0) | certainty.are_established(self.established, found.slots)
+        log_odds = evidence(found, ratios[None])[0, 0] + self.priors[0][0]
+        is_past = log_odds >= self.facts.tag_point + certainty.MARGIN
+        return bool(is_past) and not certainty.is_in_strange_letters(extract, self.facts.letters)
+
     def measured(self, extracts: Sequence[Extract]) -> Floats:
         """The Gaussian part's share of the log-odds."""
         return self.facts.recipe.gaussian_weight * gaussian.spam_evidence(self.moments, gaussian.measures(extracts))
@@ -128,13 +142,11 @@ class Model:
     def spam_ratios(self, slots: Indexes) -> Floats:
         """Each feature's log-likelihood ratio of spam over ham."""
         ratios: Floats = _log_ratios(self.tables[0], slots)[0]
-        if self.facts.lean:
-            ratios += np.float32(self.facts.lean) * (ratios != 0)
         return ratios
 
     def _whole(self, extracts: Sequence[Extract], found: Features) -> tuple[Floats, Floats]:
         """The log-odds by message, and the evidence by message and family."""
-        by_family = evidence_by_family(found, self.spam_ratios(found.slots)[None])[0]
+        by_family = evidence_by_family(starter.evened(found, self.facts), self.spam_ratios(found.slots)[None])[0]
         log_odds = by_family.sum(1) + self.priors[0][0]
         return (log_odds + self.measured(extracts) if self.moments.size else log_odds), by_family
 

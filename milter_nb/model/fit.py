@@ -11,7 +11,7 @@ import numpy as np
 
 from milter_nb.mail.extract import Extract
 from milter_nb.mail.features import SLOT_BITS, Features
-from milter_nb.model import origin
+from milter_nb.model import origin, starter
 from milter_nb.model.bayes import Counts, Floats, Indexes, evidence
 from milter_nb.model.compiled import Model, featurize, prior_ratios
 from milter_nb.model.doubt import Reviewed
@@ -58,11 +58,13 @@ class Fit:
         if recipe.categories:
             self.tables.append(Counts(len(recipe.classes), recipe.alpha, dtype, _CATEGORY_BITS))
         self.reputation = Reputation()
+        #: As of the last full compile; see certainty.Witnesses.
+        self.established = np.zeros(1 << SLOT_BITS >> 3, np.uint8)
         self._classes = {name: index for index, name in enumerate(recipe.classes)}
 
     def teach(self, step: Reviewed) -> list[Taught]:
         """Count one step of lessons. A doubted one is scored and recorded, but has no weight."""
-        lessons, found = step.lessons, step.features
+        lessons, found = step.lessons, starter.evened(step.features, self.facts)
         spam = np.array([lesson.spam for lesson in lessons], np.intp)
         kinds = np.array([self._classes.get(lesson.category or "", lesson.spam) for lesson in lessons], np.intp)
         is_doubted = step.doubted.astype(np.intp)
@@ -95,7 +97,7 @@ class Fit:
         return self.facts._replace(messages=tuple(tuple(table.messages.tolist()) for table in self.tables))
 
     def model(self) -> Model:
-        return Model(self.summary(), self.tables, self.reputation)
+        return Model(self.summary(), self.tables, self.reputation, self.established)
 
     def _count(
         self, table: Counts, found: Features, labels: Indexes, spam: Indexes, weights: Floats

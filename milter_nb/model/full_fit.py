@@ -6,19 +6,29 @@ from typing import NamedTuple
 
 import numpy as np
 
+from milter_nb.mail.extract import Extract
 from milter_nb.mail.features import Layout, batches
 from milter_nb.mail.origin import Finding, Source
-from milter_nb.model import doubt, gaussian, origin, scale
+from milter_nb.model import certainty, doubt, gaussian, origin, scale, starter, textbook
 from milter_nb.model.bayes import Floats
 from milter_nb.model.correspondents import Correspondents
 from milter_nb.model.doubt import Reviewed
 from milter_nb.model.fit import Fit, unreviewed
 from milter_nb.model.lesson import Lesson, Taught
 from milter_nb.model.order import Loader, in_order, steps
+from milter_nb.model.plain_counts import Mask
 from milter_nb.model.recipe import Facts, Recipe
+from milter_nb.model.starter import Starter
 
 _SEARCHED_LESSONS = 1000  # the last ones are searched for passages before they are learned, to place that point
-_RECENT = 5000  # lessons of each class, which say what origins are usual here now
+_RECENT = 5000  # lessons of each class, which say what is usual here now
+
+
+class Background(NamedTuple):
+    """What a site knows apart from its lessons."""
+
+    starter: Starter | None = None
+    known: Correspondents = Correspondents()
 
 
 class _Recent(NamedTuple):
@@ -31,29 +41,18 @@ def fit_all(
     recipe: Recipe,
     lessons: Sequence[Lesson],
     load: Loader,
-    known: Correspondents,
+    background: Background,
     progress: Callable[[int], object] = lambda _: None,
 ) -> tuple[Fit, list[Taught]]:
-    fit, measures = Fit(Facts(recipe)), []
-    taught: list[Taught] = []
-    ham: deque[_Recent] = deque(maxlen=_RECENT)
-    spam: deque[_Recent] = deque(maxlen=_RECENT)
-    ham_passages: list[float | None] = []
+    run = _Compile(recipe, load, background)
+    first_searched = max(len(lessons) - _SEARCHED_LESSONS, len(lessons) // 2)
     for step in _reviewed(recipe, lessons, load):
-        if recipe.adaptive and len(taught) >= max(len(lessons) - _SEARCHED_LESSONS, len(lessons) // 2):
-            ham_passages += _ham_passages(fit, step, load)
-        for index in np.flatnonzero(~step.doubted).tolist():
-            (spam if step.lessons[index].spam else ham).append(_Recent(len(taught) + index, step.sources[index]))
-        taught += fit.teach(step)
-        if recipe.gaussian_weight:
-            measures.append(gaussian.measures(load(step.lessons)))
+        if recipe.adaptive and len(run.taught) >= first_searched:
+            run.search(step)
+        run.teach(step)
         progress(len(step.lessons))
-    held_out = np.array([lesson.held_out for lesson in taught])
-    if measures and ham and spam:
-        held_out += _fit_measures(fit, np.vstack(measures), taught)
-    _place(fit, held_out, taught, list(ham), [each.source for each in spam], known)
-    fit.facts = fit.facts._replace(passage_point=scale.passage_point(fit.facts.text_point, ham_passages))
-    return fit, taught
+    run.finish()
+    return run.fit, run.taught
 
 
 def _reviewed(recipe: Recipe, lessons: Sequence[Lesson], load: Loader) -> Iterator[Reviewed]:
@@ -63,38 +62,80 @@ def _reviewed(recipe: Recipe, lessons: Sequence[Lesson], load: Loader) -> Iterat
     return (unreviewed(recipe, step, load(step)) for step in steps(in_order(lessons)))
 
 
-def _ham_passages(fit: Fit, step: Reviewed, load: Loader) -> list[float | None]:
-    """For each undoubted ham, the log-odds of its spammiest passage, if it has one."""
-    ham = [lesson for lesson, doubted in zip(step.lessons, step.doubted, strict=True) if not (lesson.spam or doubted)]
-    extracts = load(ham)
-    found = fit.model().passages(extracts, list(map(Layout, batches(extracts))), np.ones(len(ham), bool))
-    return [found[index].log_odds if index in found else None for index in range(len(ham))]
+class _Compile:
+    def __init__(self, recipe: Recipe, load: Loader, background: Background) -> None:
+        self.recipe, self.load, self.known = recipe, load, background.known
+        self.fit, self.witnesses = Fit(Facts(recipe)), certainty.Witnesses()
+        if prior := background.starter:
+            self.fit.tables[0].put(prior.slots, prior.counts * np.float32(starter.WEIGHT))
+        self.starter_totals = self.fit.tables[0].totals.copy()
+        self.taught: list[Taught] = []
+        self.measures: list[Floats] = []
+        #: The undoubted lessons of each class.
+        self.ham: deque[_Recent] = deque(maxlen=_RECENT)
+        self.spam: deque[_Recent] = deque(maxlen=_RECENT)
+        #: For each ham that was searched: its start, and the log-odds of its spammiest passage if it has one.
+        self.searched: list[Extract] = []
+        self.passages: list[float | None] = []
 
+    def search(self, step: Reviewed) -> None:
+        ham = self.load(
+            [each for each, doubted in zip(step.lessons, step.doubted, strict=True) if not (each.spam or doubted)]
+        )
+        found = self.fit.model().passages(ham, list(map(Layout, batches(ham))), np.ones(len(ham), bool))
+        self.passages += [found[index].log_odds if index in found else None for index in range(len(ham))]
+        self.searched += [extract.shortened() for extract in ham]
 
-def _fit_measures(fit: Fit, values: Floats, taught: Sequence[Taught]) -> Floats:
-    """Returns the Gaussian part's share of each lesson's log-odds."""
-    is_spam = np.array([lesson.spam for lesson in taught], np.intp)
-    is_trusted = np.array([not lesson.doubted for lesson in taught], bool)
-    moments = gaussian.fit(values[is_trusted], is_spam[is_trusted], 2)
-    fit.facts = fit.facts._replace(moments=moments.tolist())
-    return fit.recipe.gaussian_weight * gaussian.spam_evidence(moments, values)
+    def teach(self, step: Reviewed) -> None:
+        slots = np.split(step.features.slots, step.features.lengths.cumsum())
+        for index in np.flatnonzero(~step.doubted).tolist():
+            lesson, source = step.lessons[index], step.sources[index]
+            (self.spam if lesson.spam else self.ham).append(_Recent(len(self.taught) + index, source))
+            if lesson.spam:
+                self.witnesses.add(lesson, source, slots[index])
+        self.taught += self.fit.teach(step)
+        if self.recipe.gaussian_weight:
+            self.measures.append(gaussian.measures(self.load(step.lessons)))
 
+    def finish(self) -> None:
+        fit, held_out = self.fit, np.array([lesson.held_out for lesson in self.taught])
+        is_spam = np.array([lesson.spam for lesson in self.taught], bool)
+        if self.measures and self.ham and self.spam:
+            held_out += self._fit_measures(is_spam)
+        if not self.recipe.adaptive:
+            fit.facts = fit.facts._replace(tag_point=textbook.tag_point(held_out[~is_spam], held_out[is_spam]))
+            return
+        self._place(held_out[[each.place for each in self.ham]])
+        fit.established = self.witnesses.established()
+        fit.facts = fit.facts._replace(
+            passage_point=scale.passage_point(fit.facts.text_point, self.passages),
+            letters=certainty.familiar_letters(self.searched),
+            starter_shares=(self.starter_totals / np.maximum(fit.tables[0].totals, 1)).tolist(),
+        )
 
-def _place(
-    fit: Fit, held_out: Floats, taught: list[Taught], ham: list[_Recent], spam: list[Source], known: Correspondents
-) -> None:
-    is_spam = np.array([lesson.spam for lesson in taught], bool)
-    placing = scale.place(fit.recipe, held_out, is_spam, np.array([lesson.doubted for lesson in taught], bool))
-    fit.facts = fit.facts._replace(tag_point=placing.tag_point, lean=placing.lean)
-    if not fit.recipe.origin:
-        return
-    sources, counts = [each.source for each in ham], fit.reputation.of
-    fit.facts = fit.facts._replace(
-        traits=origin.learn_traits(sources, spam, counts, known), benefit=origin.learn_benefit(sources)
-    )
-    if fit.facts.traits:
-        others = origin.without_one_ham(counts)
-        weights = [origin.weigh(each, Finding(each.claim), fit.facts, others, known) for each in sources]
-        totals = held_out[[each.place for each in ham]] + [sum(each.values()) for each in weights]
-        point = min(placing.tag_point, scale.point_with_origin(totals))
-        fit.facts = fit.facts._replace(tag_point=point, unseen_margin=placing.tag_point - point)
+    def _fit_measures(self, is_spam: Mask) -> Floats:
+        """Returns the Gaussian part's share of each lesson's log-odds."""
+        values, is_trusted = np.vstack(self.measures), np.array([not lesson.doubted for lesson in self.taught])
+        moments = gaussian.fit(values[is_trusted], is_spam[is_trusted].astype(np.intp), 2)
+        self.fit.facts = self.fit.facts._replace(moments=moments.tolist())
+        return self.recipe.gaussian_weight * gaussian.spam_evidence(moments, values)
+
+    def _place(self, by_text: Floats) -> None:
+        """By one rule, first for mail whose client cannot be seen, and then for the rest."""
+        ham, spam, counts = (
+            [each.source for each in self.ham],
+            [each.source for each in self.spam],
+            self.fit.reputation.of,
+        )
+        facts, others = self.fit.facts._replace(benefit=origin.learn_benefit(ham)), origin.without_one_ham(counts)
+
+        def point(lowest: float) -> float:
+            weights = [origin.weigh(source, Finding(source.claim), facts, others, self.known) for source in ham]
+            return scale.tag_point(by_text + [sum(each.values()) for each in weights], lowest)
+
+        unseen = seen = point(scale.LOWEST_IF_UNSEEN)
+        if self.recipe.origin:
+            facts = facts._replace(traits=origin.learn_traits(ham, spam, counts, self.known))
+        if facts.traits:
+            seen = min(unseen, point(scale.LOWEST))
+        self.fit.facts = facts._replace(tag_point=seen, unseen_margin=unseen - seen)

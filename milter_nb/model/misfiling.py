@@ -14,8 +14,6 @@ from milter_nb.model.bayes import Floats
 # The depths at which the misfiled are counted, as shares of the other class that score lower. The shallowest finds
 # the fewest misfiled lessons. The deeper ones stay right when the other class is itself full of misfiled mail.
 _SHALLOW, _DEEPER = 0.25, (0.5, 0.75, 0.9)
-# A lesson that lies this many quartile ranges from the middle of its class is no unusual member of it.
-_FAR_OUT = 12
 
 
 def estimate(own: Floats, other: Floats) -> float:
@@ -34,14 +32,7 @@ def cutoff(own: Floats, other: Floats, least_chance: float) -> float:
     highest_first = own[::-1]
     misfiled_above = estimate(own, other) * (1 - other.searchsorted(highest_first) / len(other))
     gains = misfiled_above - least_chance * np.arange(1, len(own) + 1)
-    by_estimate = float(highest_first[gains.argmax()]) if gains.max() > 0 else inf
-    # Where the classes lie far apart, even a single lesson among the other class is plainly misfiled.
-    middle = quantile(own, 0.5)
-    far_out = middle + _FAR_OUT * (quantile(own, 0.75) - middle)
-    edge = quantile(other, 0.01)
-    by_distance = max(far_out, edge, quantile(other, 0.5) / 2, 1.0)
-    # And no lesson is, that lies nearer to its own class than to the edge of the other.
-    return min(max(by_estimate, (middle + edge) / 2), by_distance)
+    return float(highest_first[gains.argmax()]) if gains.max() > 0 else inf
 
 
 def quantile(ascending: Floats, share: float) -> float:

@@ -65,7 +65,7 @@ _NAMED_HAM_NEEDED = 10  # to show that the mail server looks names up
 _KNOWN = 2  # ham lessons make a sender known
 _FEW_LESSONS = 50  # added to both classes when they are balanced, so that a first spam does not count for hundreds
 # The benefit of the doubt, and the number of senders of good bulk mail that halves it.
-_BENEFIT, _HALVED_BY = 8.0, 4
+_BENEFIT, _HALVED_BY = 7.0, 4
 _UNSEEN_SHARE = 0.75  # of that, for HTML mail of which nobody can tell whether it is well run
 
 

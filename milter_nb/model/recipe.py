@@ -1,7 +1,7 @@
 """Everything that decides what model a set of lessons compiles to."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 #: Raise this with any change to features or fitting: stored models then recompile.
@@ -19,6 +19,7 @@ class Recipe(NamedTuple):
     categories: tuple[tuple[str, bool], ...] = ()
     personal: bool = False
     origin: bool = True
+    starter: bool = True
     version: int = VERSION
 
     @property
@@ -44,8 +45,6 @@ class Facts(NamedTuple):
     drift: int = 0
     #: The evidence that scores 5.0.
     tag_point: float = 0.0
-    #: Added to the log-likelihood ratio of every known feature; see scale.Placing.
-    lean: float = 0.0
     #: The log-odds with which a passage scores 5.0.
     passage_point: float = 0.0
     #: By the name of each trait of origin, its log-likelihood ratio. Empty where the site cannot see its clients.
@@ -54,6 +53,10 @@ class Facts(NamedTuple):
     benefit: float = 0.0
     #: How much more evidence it takes to score 5.0 if the client cannot be seen.
     unseen_margin: float = 0.0
+    #: The letters and scripts beyond ASCII that the site's good mail has.
+    letters: Sequence[str] = ()
+    #: For ham and for spam, the share of all counts that is the starter's.
+    starter_shares: Sequence[float] = (0.0, 0.0)
     #: For each table, the weight of the lessons in each class.
     messages: tuple[tuple[float, ...], ...] = ()
     #: The Gaussian part: means, then variances, by class and measure.

@@ -47,9 +47,9 @@ class LiveModels:
         try:
             contents = folder.read(self._path)
             facts = contents.facts()
-            *tables, keys, counts = contents.arrays()
+            *tables, established, keys, counts = contents.arrays()
             self.current = self.current._replace(
-                site=Model(facts, tables, CompiledReputation(keys, counts)), trouble=""
+                site=Model(facts, tables, CompiledReputation(keys, counts), established), trouble=""
             )
             self._mapped_inode = seen.inode
         except UnusableModelError as error:

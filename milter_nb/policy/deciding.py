@@ -19,11 +19,10 @@ from milter_nb.mail.families import Clue
 from milter_nb.model.correspondents import Correspondents
 from milter_nb.policy import lists, recipients
 from milter_nb.policy.trust import trust_in
-from milter_nb.policy.verdict import DISCARDED, Action, Envelope, Reason, Verdict
+from milter_nb.policy.verdict import SAFE_MOST, Action, Envelope, Reason, Verdict
 
 #: The score of mail that is spam by rule.
 CERTAIN = 1000.0
-_UNPROVEN_MOST = DISCARDED - 0.1  # the most that an unproven correspondent scores
 
 
 class Score(NamedTuple):
@@ -89,7 +88,7 @@ def _spared(verdict: Verdict, rule: Reason) -> Verdict:
     """The score comes down with the verdict, because Sieve rules read it too."""
     if verdict.action is Action.UNSCORED:
         return verdict
-    score = min(verdict.score, _UNPROVEN_MOST)
+    score = min(verdict.score, SAFE_MOST)
     if rule in (Reason.UNPROVEN_CORRESPONDENT, Reason.UNPROVEN_ALLOWED_SENDER) and score >= verdict.required:
         return verdict._replace(action=Action.SPAM, reason=rule, score=score)
     return verdict._replace(action=Action.HAM, reason=rule, score=min(score, verdict.required - 0.1))

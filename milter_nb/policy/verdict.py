@@ -8,6 +8,8 @@ from milter_nb.mail.families import Clue, Place
 
 #: Widely copied Sieve rules discard mail from this score on.
 DISCARDED = 10.0
+#: The highest score for mail that may yet be good.
+SAFE_MOST = DISCARDED - 0.1
 _WORTH_TELLING = 0.3  # log-odds
 
 

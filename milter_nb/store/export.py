@@ -26,7 +26,7 @@ def write_model_files(database: Database, counts: SiteCounts, state_dir: Path) -
     files.remove_abandoned_drafts(site.parent)
     _write_personal(database, folder.personal_folder(state_dir))
     tables = [table.compiled() for table in fit.tables]
-    folder.write(site, encoding.encode(fit.summary().dumps(), [*tables, *fit.reputation.arrays()]))
+    folder.write(site, encoding.encode(fit.summary().dumps(), [*tables, fit.established, *fit.reputation.arrays()]))
 
 
 def write_correspondents(database: Database, state_dir: Path) -> None:

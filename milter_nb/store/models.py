@@ -66,7 +66,8 @@ class SiteCounts:
             self._save_row(database, fit, [each[start : start + _SLOTS_A_ROW] for each in slots])
 
     def _save_row(self, database: Database, fit: Fit, slots: list[Indexes]) -> None:
-        arrays: list[NDArray[Any]] = fit.reputation.take_unsaved()
+        established = fit.established[:0] if self._applied else fit.established  # only a full compile changes it
+        arrays: list[NDArray[Any]] = [established, *fit.reputation.take_unsaved()]
         for table, own in zip(fit.tables, slots, strict=True):
             gaps = np.diff(own, prepend=0).astype("<u4")  # they compress far better than the slots would
             arrays += [gaps, table.at(own)]
@@ -83,9 +84,11 @@ class SiteCounts:
         except DamagedStoreError:
             raise UnusableModelError("the model is damaged") from None
         facts = contents.facts()._replace(id=model_id)
-        keys, seen, *arrays = contents.arrays()
+        established, keys, seen, *arrays = contents.arrays()
         fit = self._fit = self._fit or Fit(facts)
         fit.facts = facts
+        if len(established):
+            fit.established = established.copy()
         fit.reputation.put(keys, seen)
         for table, gaps, counts, messages in zip(fit.tables, arrays[::2], arrays[1::2], facts.messages, strict=True):
             table.put(gaps.cumsum(dtype=np.intp), counts)

@@ -18,11 +18,11 @@ from milter_nb.mail.features import BATCH, SLOT_BITS
 from milter_nb.model import scale
 from milter_nb.model.bayes import Indexes
 from milter_nb.model.fit import Fit, unreviewed
-from milter_nb.model.full_fit import fit_all
+from milter_nb.model.full_fit import Background, fit_all
 from milter_nb.model.lesson import HeldOut, Lesson, Taught
 from milter_nb.model.order import in_order, steps
 from milter_nb.model.personal import CONTRAST, PersonalFitter
-from milter_nb.modelfile import folder
+from milter_nb.modelfile import folder, starter
 from milter_nb.modelfile.encoding import UnusableModelError
 from milter_nb.store import export, models
 from milter_nb.store.database import Database
@@ -140,8 +140,9 @@ class Compiler:
             if surplus := retention.surplus(lessons, self.settings.training.max_lessons):
                 store.remove(surplus)
                 lessons = store.all()
+            background = Background(starter.for_recipe(self.recipe), models.correspondents(database))
             with self.progress("compiling", len(lessons)) as advance:
-                fit, taught = fit_all(self.recipe, lessons, store.extracts, models.correspondents(database), advance)
+                fit, taught = fit_all(self.recipe, lessons, store.extracts, background, advance)
             store.record(taught)
             database.set_note("recompile", "")
             self._save(database, fit, None)

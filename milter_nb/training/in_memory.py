@@ -6,9 +6,9 @@ from functools import cache, partial
 
 from milter_nb.config.settings import Settings
 from milter_nb.model.correspondents import Correspondents
-from milter_nb.model.full_fit import fit_all
+from milter_nb.model.full_fit import Background, fit_all
 from milter_nb.model.personal import CONTRAST, Adjustment, PersonalFitter
-from milter_nb.modelfile import folder, live
+from milter_nb.modelfile import folder, live, starter
 from milter_nb.modelfile.encoding import UnusableModelError
 from milter_nb.modelfile.live import Models
 from milter_nb.store import models
@@ -53,7 +53,7 @@ def _stored_adjustment(database: Database, account: str) -> Adjustment | None:
 def _compiled(settings: Settings, store: Lessons, known: Correspondents) -> Models:
     counts_as = dict(settings.recipe.categories)
     lessons = [lesson._replace(spam=counts_as.get(lesson.category or "", lesson.spam)) for lesson in store.all()]
-    fit, _ = fit_all(settings.recipe, lessons, store.extracts, known)
+    fit, _ = fit_all(settings.recipe, lessons, store.extracts, Background(starter.for_recipe(settings.recipe), known))
     fitter = PersonalFitter(store.extracts, store.typical(CONTRAST))
 
     @cache

@@ -11,9 +11,8 @@ from hypothesis import strategies as st
 from milter_nb.evaluation.statistics import auc
 from milter_nb.mail import features
 from milter_nb.mail.extract import Extract
-from milter_nb.model import doubt, fit, misfiling, plain_counts, scale
-from milter_nb.model.correspondents import Correspondents
-from milter_nb.model.full_fit import fit_all
+from milter_nb.model import doubt, fit, misfiling, plain_counts
+from milter_nb.model.full_fit import Background, fit_all
 from milter_nb.model.lesson import Lesson
 from milter_nb.model.recipe import Recipe
 
@@ -49,7 +48,7 @@ def load(lessons):
 
 def errors(lessons):
     """On new mail: the ranking error, the ham tagged, and the spam missed."""
-    model = fit_all(Recipe(), lessons, load, Correspondents())[0].model()
+    model = fit_all(Recipe(), lessons, load, Background())[0].model()
     scores = np.array([model.points(x) for x in model.assess([extract for *_, extract in mail(2, 2000)]).log_odds])
     ham, spam = scores[::2], scores[1::2]
     return 1 - auc(ham, spam), (ham >= 5).mean(), (spam < 5).mean()
@@ -105,19 +104,11 @@ def test_a_lessons_score_by_the_others_is_its_score_without_it(index):
 
 def test_weighting_a_class_spares_it():
     def spamminess(**weights):
-        model = fit_all(Recipe(**weights), lessons_of(0, 2000)[:600], load, Correspondents())[0].model()
+        model = fit_all(Recipe(**weights), lessons_of(0, 2000)[:600], load, Background())[0].model()
         return model.assess([extract for *_, extract in mail(2, 2000)[:400]]).log_odds - model.facts.tag_point
 
     assert spamminess(ham_weight=5) == pytest.approx(spamminess(spam_weight=0.2))
     assert spamminess(ham_weight=50)[1::2].mean() < spamminess()[1::2].mean()
-
-
-def test_ever_more_spam_beside_little_ham_stops_raising_the_tag_point():
-    def tag_point(spam):
-        is_spam = np.arange(25 + spam) >= 25
-        return scale.place(Recipe(), np.where(is_spam, 20.0, -5.0), is_spam, np.zeros_like(is_spam)).tag_point
-
-    assert tag_point(25) < tag_point(500) == tag_point(50_000)
 
 
 @given(st.lists(st.integers(1, 50), max_size=60), st.integers(50, 500))

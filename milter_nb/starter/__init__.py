@@ -1,0 +1,1 @@
+"""Build a starter model from labelled mail."""
