@@ -5,10 +5,11 @@ from importlib import import_module
 from pathlib import Path
 
 NAMES = (
+    "today",
+    "starter",
     "careless",
     "misfiled",
     "accuracy",
-    "strangers",
     "curve",
     "tuning",
     "padding",

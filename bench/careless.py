@@ -54,15 +54,15 @@ class Delivery(NamedTuple):
         return JUNK if tagged else "INBOX"
 
 
-def story(mails, seed):
+def story(mails, seed, warm_up=accuracy.WARM_UP):
     """The mail that is there at the start, and that of each day."""
     chance = Random(seed)
     deliveries = [
         Delivery(mail, chance.choice(list(PEOPLE)), chance.random(), mail.spam and chance.random() < OLD_FILTER_CATCHES)
         for mail in mails
     ]
-    starts = range(accuracy.WARM_UP, len(mails), DAY)
-    return deliveries[: accuracy.WARM_UP], [deliveries[start : start + DAY] for start in starts]
+    starts = range(warm_up, len(mails), DAY)
+    return deliveries[:warm_up], [deliveries[start : start + DAY] for start in starts]
 
 
 def with_bogofilter(old, days):
@@ -79,14 +79,16 @@ def with_bogofilter(old, days):
     return scores
 
 
-def with_milter_nb(old, days):
+def with_milter_nb(old, days, new_site=Site, deliver=None):
+    """The scores are `classify`'s, which are not rounded; or the daemon's, if `deliver` gives it the mail."""
+
     def put(delivery, folder, flags, day, headers=""):
         when = datetime.fromtimestamp(first_day + 86400 * day + 3600 * delivery.luck)
         reply = users[delivery.owner].imap.append(folder, headers.encode() + delivery.mail.raw, flags, when)
         return int(reply.partition(b"]")[0].split()[-1])  # its UID
 
     scores, first_day = [], time.time() - 86400 * (len(days) + 30)
-    with Dovecot() as server, Site() as site:
+    with Dovecot() as server, new_site() as site:
         users = {name: server.user(name) for name in PEOPLE}
         for user in users.values():
             user.put("Archive")
@@ -97,10 +99,11 @@ def with_milter_nb(old, days):
         site.run("train")
         site.serve()
         for number, day in enumerate(days, 1):
-            scores += site.scores([each.mail.raw for each in day])
+            scores += [] if deliver else site.scores([each.mail.raw for each in day])
             delivered = []
             for each in day:
-                added = site.send(each.mail.raw).headers
+                added = deliver(site, each.mail.raw) if deliver else site.send(each.mail.raw).headers
+                scores += [float(added.get("X-Spam-Score", 0))] if deliver else []
                 folder = JUNK if "X-Spam-Flag" in added else "INBOX"
                 headers = "".join(f"{name}: {value}\n" for name, value in added.items())
                 delivered.append((each, folder, put(each, folder, (), number, headers)))

@@ -19,11 +19,11 @@ class Mail(NamedTuple):
 
 
 def load(folder):
-    """By name: the folder itself if it is a corpus, else those inside it. `strangers` has other labels."""
+    """By name: the folder itself if it is a corpus, else those inside it. `today` and `starter` have benchmarks of their own."""
     indexes = [folder / "index"] if (folder / "index").exists() else sorted(folder.glob("*/index"))
     if not indexes:
         sys.exit(f"{folder} holds no corpus; each needs an `index` file")
-    return {index.parent.name: _read(index) for index in indexes if index.parent.name != "strangers"}
+    return {index.parent.name: _read(index) for index in indexes if index.parent.name not in ("today", "starter")}
 
 
 def _read(index):

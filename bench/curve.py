@@ -6,7 +6,19 @@ from bench import corpora
 from bench.accuracy import errors, pooled, split
 from tests.support.site import Site
 
-MIXES = [(25, 25), (50, 50), (100, 100), (300, 300), (900, 900), (25, 225), (225, 25), (100, 900), (900, 100)]
+MIXES = [
+    (25, 0),
+    (100, 0),
+    (900, 0),
+    (25, 25),
+    (100, 100),
+    (300, 300),
+    (900, 900),
+    (25, 225),
+    (225, 25),
+    (100, 900),
+    (900, 100),
+]
 DRAWS, TESTED = 6, 700
 
 

@@ -2,7 +2,7 @@
 
 Each lesson is scored by plain counts of the others. Those that score like the
 other class are doubted, but only about as many as the folders seem to hold.
-A deliberate lesson is never doubted.
+A deliberate lesson is never doubted, nor is one that defends a sender.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -75,7 +75,7 @@ def review(lessons: Sequence[Lesson], load: Loader) -> Iterator[Reviewed]:
             found._replace(slots=found.slots.astype(np.int32)),  # half the memory, as the sample is kept
             [extract.source() for extract in extracts],
             np.array([lesson.spam for lesson in chosen], bool),
-            np.array([not lesson.deliberate for lesson in chosen]),
+            np.array([lesson.may_be_doubted for lesson in chosen]),
             np.array([lesson.identity in suspect for lesson in chosen]),
         )
 

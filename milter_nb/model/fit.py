@@ -26,6 +26,8 @@ _SOFTNESS = 4.0
 # Weights are multiples of this, so that sums are exact and taking one back leaves no trace.
 _WEIGHT_STEP = 1 / 32
 _LEAST_CLASS_WEIGHT = 6 * _WEIGHT_STEP  # below it, most lessons would be rounded down to nothing
+# Defended ham must prevail however many have junked its sender: by these log-odds, in at most so many more turns.
+_ROOM_FOR_DEFENDED, _MOST_TURNS = 5.0, 8
 _CATEGORY_BITS = 20  # a quarter of the verdict's slots, since there is a row for each category
 
 
@@ -70,6 +72,8 @@ class Fit:
         is_doubted = step.doubted.astype(np.intp)
         full_weights = np.where(is_doubted, 0.0, _class_weights(self.recipe)[spam])
         held_out, weights = self._count(self.tables[0], found, spam, spam, full_weights)
+        if self.recipe.adaptive and any(lesson.defended for lesson in lessons):
+            weights += self._insist(found, np.where([lesson.defended for lesson in lessons], full_weights, 0.0))
         kind_weights: Floats = np.zeros(len(lessons))
         if self.recipe.categories:
             _, kind_weights = self._count(self.tables[1], found, kinds, spam, full_weights)
@@ -115,6 +119,16 @@ class Fit:
             weights = rounded_down(weights * need(own_scores - scores.max(0), spam))
         table.add(found, labels, weights)
         return held_out, weights
+
+    def _insist(self, found: Features, full_weights: Floats) -> Floats:
+        """Count defended ham again until it passes with room to spare. Returns the further weights."""
+        table, added = self.tables[0], np.zeros(len(full_weights))
+        for _ in range(_MOST_TURNS):
+            is_wanting = evidence(found, table.log_ratios(found.slots))[0] > -_ROOM_FOR_DEFENDED
+            weights = rounded_down(full_weights * is_wanting)
+            table.add(found, np.zeros(len(weights), np.intp), weights)
+            added += weights
+        return added
 
     def _tally(self, spam: Indexes, sign: int) -> None:
         facts, count = self.facts, int(spam.sum())

@@ -18,6 +18,10 @@ class Lesson(NamedTuple):
     #: Ham from a sender whom others call spam. It is counted after every other lesson, so that it prevails.
     defended: bool = False
 
+    @property
+    def may_be_doubted(self) -> bool:
+        return not (self.deliberate or self.defended)
+
 
 class HeldOut(NamedTuple):
     lesson: Lesson

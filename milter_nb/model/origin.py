@@ -54,7 +54,7 @@ _USERS_NAME = _trait("it has a user's name on an outside address", 0.05, is_bad=
 
 _UNSEEN = Clue(Place.ORIGIN, "its client cannot be seen")
 _WELL_RUN = Clue(Place.ORIGIN, "a well-run sender whom nobody here has junked")
-_NEW_KIND = Clue(Place.PART, "this site has learned little good HTML mail")
+_NEW_KIND = Clue(Place.PART, "HTML mail of unknown origin, which may be a newsletter")
 
 # Ham is taken to be like spam until this many lessons say otherwise, so a site that sees no names learns no penalty.
 _HAM_PRIOR = 4
@@ -65,8 +65,9 @@ _NAMED_HAM_NEEDED = 10  # to show that the mail server looks names up
 _KNOWN = 2  # ham lessons make a sender known
 _FEW_LESSONS = 50  # added to both classes when they are balanced, so that a first spam does not count for hundreds
 # The benefit of the doubt, and the number of senders of good bulk mail that halves it.
-_BENEFIT, _HALVED_BY = 7.0, 4
-_UNSEEN_SHARE = 0.75  # of that, for HTML mail of which nobody can tell whether it is well run
+_BENEFIT, _HALVED_BY = 6.5, 4
+# Where nobody can tell whether it is well run, HTML mail gets this share of that, and always keeps a little.
+_UNSEEN_SHARE, _UNSEEN_LEAST = 0.75, 2.75
 
 
 def keys_of(source: Source) -> list[int]:
@@ -134,7 +135,7 @@ def _unseen(source: Source, proof: Proof, facts: Facts, counts: Counts) -> Weigh
 
 def _new_kind(source: Source, facts: Facts) -> Weights:
     is_due = source.is_html and not source.is_freemail and facts.benefit
-    return {_NEW_KIND: -_UNSEEN_SHARE * facts.benefit} if is_due else {}
+    return {_NEW_KIND: -max(_UNSEEN_SHARE * facts.benefit, _UNSEEN_LEAST)} if is_due else {}
 
 
 def _seen(family: OriginFamily, source: Source, counts: Counts) -> Seen:

@@ -6,6 +6,7 @@ is the score that only 3 in 1,000 of the site's own ham then reach, kept within 
 
 from bisect import bisect
 from collections.abc import Sequence
+from math import log
 
 import numpy as np
 
@@ -15,10 +16,12 @@ from milter_nb.model.misfiling import quantile
 from milter_nb.model.recipe import Facts, Recipe
 
 TAG = 5.0
-_HAM_BELOW = 0.997
+_HAM_ABOVE = 0.003
+# Too few ham cannot show that score. Among e times as many, the highest is about this much higher, in log-odds.
+_TAIL = 2.0
 # In log-odds. Mail unlike anything learned has evidence near 0, and must pass however clean the lessons were. Without
 # its origin to speak for it, it needs more room. Ham that scores above the highest bound is spam that nobody junked.
-LOWEST, LOWEST_IF_UNSEEN, _HIGHEST = 1.0, 2.25, 9.0
+LOWEST, LOWEST_IF_UNSEEN, _HIGHEST = 1.0, 2.5, 9.0
 # Log-odds beyond the tag point, and the score that they get. Between 0 and 8 a verdict is too uncertain to be
 # learned unconfirmed. It is a long way to 10, because many Sieve rules discard mail there.
 _SCALE = ((-14.0, -5.0), (-7.0, 0.0), (0.0, TAG), (2.0, 8.0), (8.0, 10.0), (13.0, 15.0))
@@ -32,7 +35,10 @@ _LEAST_PASSAGE, _PASSAGE_MARGIN, _HAM_WITH_PASSAGE = 6.8, 1.0, 0.002
 def tag_point(ham: Floats, lowest: float) -> float:
     """`ham` has held-out log-odds, in the order of learning. A barely trained model scored the first quarter."""
     mature = np.sort(ham[len(ham) // 4 :])
-    return min(max(quantile(mature, _HAM_BELOW), lowest), _HIGHEST) if len(mature) else _HIGHEST
+    if not len(mature):
+        return _HIGHEST
+    point = quantile(mature, 1 - _HAM_ABOVE) + _TAIL * max(0.0, -log(_HAM_ABOVE * len(mature)))
+    return min(max(point, lowest), _HIGHEST)
 
 
 def points(recipe: Recipe, tag_point: float, log_odds: float) -> float:

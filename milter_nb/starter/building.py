@@ -21,9 +21,10 @@ from milter_nb.model.recipe import Facts, Recipe
 from milter_nb.model.starter import Starter
 
 SENDERS = 3  # must share a feature, so that nothing of one person's is kept
-_HABIT = 0.1  # a feature that this share of one archive has, and no other archive, is that archive's footer or markup
-# A small archive is often all there is of its kind of mail, so it is gone over again, towards so many lessons.
-_FAIR_SIZE, _MOST_TURNS = 1300, 3
+# A feature that this share of one archive has, and next to no other mail, is that archive's name, footer or markup.
+_HABIT, _NEARLY_ALL = 0.04, 0.95
+# A small archive is often all there is of its kind of mail, so it is gone over several times.
+_SMALL, _TURNS = 450, 3
 _LEAST_COUNT = 1.0
 #: At about 4 bytes each, these stay well within 3 MB.
 _MAX_SLOTS = 400_000
@@ -31,6 +32,8 @@ _RECIPE = Recipe(origin=False, starter=False)
 _IN_STARTER = np.array([family.in_starter for family in GROUPS])
 # As it is written, and as list archives and the Enron corpus spell it.
 _ADDRESS = re.compile(rb"[\w.+=-]{1,64}(?:@| at | @ )[\w-]++(?: ?\. ?[\w-]++)+")
+# Made-up and anonymised mail has its hosts under these (RFC 2606), and it is all good mail.
+_PLACEHOLDER = re.compile(rb"\.example\b|\bexample\.(?=[a-z])")
 
 
 class Mail(NamedTuple):
@@ -43,7 +46,7 @@ def build(archives: Mapping[str, Sequence[Mail]]) -> Starter:
     extracts: dict[bytes, Extract] = {}
     lessons = []
     for name, mails in archives.items():
-        for turn in range(min(max(1, _FAIR_SIZE // len(mails)), _MOST_TURNS)):
+        for turn in range(_TURNS if len(mails) < _SMALL else 1):
             for spam, extract in mails:
                 identity = sha256(b"%d %s" % (turn, extract.pack())).digest()
                 if identity not in extracts:
@@ -64,7 +67,7 @@ def _anonymous(extract: Extract) -> Extract:
     """Archives differ in the headers that they keep. Published phishing has its links spoilt as hxxp."""
 
     def cleaned(text: bytes) -> bytes:
-        return _ADDRESS.sub(b" ", text.replace(b"hxxp", b"http"))
+        return _PLACEHOLDER.sub(b"", _ADDRESS.sub(b" ", text.replace(b"hxxp", b"http")))
 
     short = extract.shortened()
     return Extract(cleaned(short.text), cleaned(short.subject), links=cleaned(short.links), parts=cleaned(short.parts))
@@ -73,16 +76,16 @@ def _anonymous(extract: Extract) -> Extract:
 def _worth_keeping(archives: Mapping[str, Sequence[Mail]]) -> NDArray[np.bool_]:
     """By slot."""
     by_sender: dict[str, list[Indexes]] = defaultdict(list)
-    in_archives = np.zeros(1 << SLOT_BITS, np.int32)
-    is_habit = np.zeros(1 << SLOT_BITS, bool)
+    # The messages that have it: in all archives, and in the one where it is a habit.
+    in_all, as_habit = np.zeros((2, 1 << SLOT_BITS), np.int32)
     for name, mails in archives.items():
         slots = [features.rich([_anonymous(extract)]).slots for _, extract in mails]
         for (_, extract), own in zip(mails, slots, strict=True):
             by_sender[extract.source().sender or name].append(own)  # mail without From may all be one person's
         messages = _groups_with([own] for own in slots)
-        in_archives += messages > 0
-        is_habit |= messages > max(SENDERS, _HABIT * len(mails))
-    is_kept: NDArray[np.bool_] = (_groups_with(by_sender.values()) >= SENDERS) & ~(is_habit & (in_archives == 1))
+        in_all += messages
+        as_habit = np.maximum(as_habit, messages * (messages > max(SENDERS, _HABIT * len(mails))))
+    is_kept: NDArray[np.bool_] = (_groups_with(by_sender.values()) >= SENDERS) & (as_habit < _NEARLY_ALL * in_all)
     return is_kept
 
 

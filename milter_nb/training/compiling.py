@@ -115,7 +115,7 @@ class Compiler:
         for _, group in groupby(lessons, key=lambda lesson: lesson.defended):
             for step in steps(list(group), fit.facts.ham + fit.facts.spam):
                 found = unreviewed(self.recipe, step, store.extracts(step))
-                doubted = [not lesson.deliberate and (lesson.identity, lesson.spam) in was_doubted for lesson in step]
+                doubted = [lesson.may_be_doubted and (lesson.identity, lesson.spam) in was_doubted for lesson in step]
                 results = fit.teach(found._replace(doubted=np.array(doubted)))
                 drift += _CONTRADICTION_DRIFT * sum(map(partial(_is_contradicted, fit), step, results))
                 taught += results
@@ -170,7 +170,7 @@ def personal_lessons(store: Lessons, account: str) -> list[HeldOut]:
 
 def _is_contradicted(fit: Fit, lesson: Lesson, taught: Taught) -> bool:
     """Whether the model was firmly against a presumed lesson that it has just been taught."""
-    if lesson.deliberate or lesson.defended or taught.doubted or not fit.recipe.adaptive:
+    if not lesson.may_be_doubted or taught.doubted or not fit.recipe.adaptive:
         return False
     score = scale.points(fit.recipe, fit.facts.text_point, taught.held_out)
     return score < -scale.TAG if lesson.spam else score >= scale.TAG

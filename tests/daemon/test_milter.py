@@ -152,7 +152,7 @@ def test_a_subject_is_tagged_once_whatever_its_bytes(site):
 def test_a_failing_scan_lets_the_message_through_and_logs_no_mail(site):
     fault = (
         f"from {Reader.__module__} import Reader; from milter_nb.cli.main import run; "
-        "Reader.extract = lambda self, raw, head: float(raw); run()"
+        "Reader.extract = lambda self, raw, *_: float(raw); run()"
     )
     site.train_on_sample().command[:1] = [site.command[0].with_name("python"), "-c", fault]
     site.serve()
