@@ -94,7 +94,7 @@ def gather(settings: Settings) -> Status:
 def _add_store(status: Status, database: Database, settings: Settings) -> None:
     store, last = Lessons(database), runs.last(database)
     status.lessons, status.doubted = store.counts(), store.doubted_by_account()
-    status.correspondents = database.count_distinct("sent", "address")
+    status.correspondents = database.count_correspondents()
     status.last_success, status.last_run_failed = last.succeeded, bool(last.failures)
     status.problems += last.failures
     status.warnings += last.warnings

@@ -67,8 +67,10 @@ CASES = {
     "allowed, unproven": (spam_from("news@bank.example"), ("spam", "unproven allowed sender")),
     "allowed in a blocked domain": (signed(spam_from("boss@pest.example"), "pest.example"), ("ham", "allowed sender")),
     "the same, unproven": (spam_from("boss@pest.example"), REFUSED),
-    "a bounce": (bounce("quote@example.org"), ("ham", "bounce of our mail")),
-    "backscatter": (bounce("forged@example.org"), REFUSED),
+    "a bounce": (bounce("quote@example.org", "jo@client.example"), ("ham", "bounce of our mail")),
+    "a bounce about somebody else": (bounce("quote@example.org", "kim@client.example"), REFUSED),
+    "a bounce from no mail system": (bounce("quote@example.org", "jo@client.example", "postmaster-deals@evil.example", "mixed"), REFUSED),
+    "backscatter": (bounce("forged@example.org", "jo@client.example"), REFUSED),
     "a stranger who attaches our message": (
         message(multipart(part(JO.decode() * 2), attached(b"Message-ID: <quote@example.org>\n\n"))), REFUSED,
     ),
@@ -101,7 +103,8 @@ def test_aligned_spf_is_proof(office, sender, client, expected):
 
 
 def test_a_bounce_with_an_ordinary_sender_is_none(office):
-    assert outcome(office.send(bounce("quote@example.org"), ["ada@example.org"], "eve@evil.example")) == REFUSED
+    for sender in ("eve@evil.example", "postmaster-deals@evil.example"):
+        assert outcome(office.send(CASES["a bounce"][0], ["ada@example.org"], sender)) == REFUSED
 
 
 def test_ordinary_mail_costs_no_dns(office, names):

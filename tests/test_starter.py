@@ -18,7 +18,7 @@ from milter_nb.modelfile import starter
 from milter_nb.starter import building
 from milter_nb.starter.building import Mail, build
 from tests.support import senders
-from tests.support.mail import message, newsletter, text_of
+from tests.support.mail import message, newsletter, spam_from, text_of
 from tests.support.senders import with_from
 from tests.support.site import HAM, SPAM
 
@@ -170,3 +170,14 @@ def test_letters_that_no_good_mail_has_never_reach_ten(site, word):
     letters = " ".join(word.format("") + " аж計ą")
     site.learn(ham=[newsletter(n) + letters.encode() for n in range(30)])
     assert site.scores([written(99, "jo@friend.example")])[0] > 10
+
+
+def test_a_senders_own_junked_mail_does_not_make_the_rest_safe_to_lose(site):
+    def through(service, number):
+        return senders.well_run(spam_from(f"notices@{service}.example") + b"Invoice %d\n" % number)
+
+    site.learn(**senders.lessons())
+    site.learn(spam=[through("pay", 1)])
+
+    same, other = site.scores([through("pay", 2), through("other", 2)])
+    assert 5 < same < 10 < other

@@ -53,14 +53,14 @@ class _Callbacks:
     def negotiate(self, context: Context, options: list[int]) -> int:
         self.open_sessions += 1
         self.handler.sessions_rose_to(self.open_sessions)
-        context.setpriv(Session())
-        steps = _UNWANTED | _UNANSWERED
+        offered_actions, offered_steps, *_ = options
+        context.setpriv(Session(has_exact_headers=bool(offered_steps & milter.P_HDR_LEADSPC)))
+        steps = _UNWANTED | _UNANSWERED | milter.P_HDR_LEADSPC  # a signature may cover the blank after a field's colon
         if self.quick_acks:
             self.quick_acks.after_reply()
         elif self.is_tcp:
             # An answer to DATA acknowledges what Postfix has sent, so that its next write is not held back.
             steps &= ~milter.P_NODATA
-        offered_actions, offered_steps, *_ = options
         if offered_actions & milter.SETSYMLIST:
             context.setsymlist(milter.M_CONNECT, _CONNECT_MACROS)
         options[:] = offered_actions & _ACTIONS, offered_steps & steps, 0, 0
@@ -95,7 +95,8 @@ class _Callbacks:
         return NO_REPLY
 
     def header(self, context: Context, name: str, value: bytes) -> int:
-        context.getpriv().message.add_header(name, value)
+        session = context.getpriv()
+        session.message.add_header(name, value if session.has_exact_headers else b" " + value)
         return NO_REPLY
 
     def body(self, context: Context, chunk: bytes) -> int:
@@ -134,12 +135,13 @@ def _apply(context: Context, edits: Edits) -> int:
     if edits.refusal is not None:
         context.setreply("550", "5.7.1", edits.refusal.replace("%", "%%"))  # both MTAs read it as a format
         return REJECT
+    blank = " " if context.getpriv().has_exact_headers else ""
     for name, number in edits.remove:
         context.chgheader(name, number, None)
     for name, value in edits.add:
-        context.addheader(name, value)
+        context.addheader(name, blank + value)
     if edits.subject is not None:
-        context.chgheader("Subject", 1, edits.subject)
+        context.chgheader("Subject", 1, blank + edits.subject)
     if edits.quarantine is not None:
         context.quarantine(edits.quarantine)
     return CONTINUE

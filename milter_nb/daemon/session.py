@@ -35,6 +35,7 @@ class Incoming:
             self.recipients.append(address.decode(errors="replace"))
 
     def add_header(self, name: str, value: bytes) -> None:
+        """`value` is all that follows the colon."""
         key = name.lower()
         if key in OUR_HEADERS:
             self.forged[key] = self.forged.get(key, 0) + 1
@@ -42,7 +43,7 @@ class Incoming:
             self.subject = value
         elif key == "received":
             self.was_accepted = True
-        self._add(b"%s: %s\n" % (name.encode(), value))
+        self._add(b"%s:%s\n" % (name.encode(), value))
 
     def add_body(self, chunk: bytes) -> None:
         if not self._has_body:  # the MTA leaves out the blank line
@@ -80,6 +81,8 @@ class Incoming:
 
 @dataclass(slots=True, eq=False)
 class Session:
+    #: The MTA passes on the blank after a field's colon, and expects it of us.
+    has_exact_headers: bool = False
     client: str = ""
     port: int = 0
     #: As in mail.trace.Hop.

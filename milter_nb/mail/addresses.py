@@ -8,6 +8,8 @@ import re
 
 from xxhash import xxh3_64_intdigest
 
+from milter_nb.mail.domains import in_ascii
+
 _QUOTED_OR_COMMENT = re.compile(rb'"(?:[^"\\]|\\.){0,1000}+"|\([^()]*+\)', re.DOTALL)
 _BRACKETED = re.compile(rb"<([^<>]*+)>")
 _WORD = re.compile(rb"[^\s<>\"():;\[\]]+")
@@ -15,11 +17,11 @@ _NAME_WORD = re.compile(r"\w+")
 
 
 def addresses(field: bytes) -> list[str]:
-    """In lower case. An address that is only part of a display name is not one of them."""
+    """In lower case, and without Outlook's single quotes. An address that is only part of a name is none."""
     found = []
     for mailbox in _QUOTED_OR_COMMENT.sub(b" ", field).split(b","):
         words = _WORD.findall(b" ".join(_BRACKETED.findall(mailbox)) or mailbox)
-        found += [word.decode(errors="replace").lower().rstrip(".") for word in words if b"@" in word]
+        found += [word.decode(errors="replace").lower().strip("'").rstrip(".") for word in words if b"@" in word]
     return found
 
 
@@ -33,7 +35,8 @@ def message_ids(field: bytes) -> list[bytes]:
 
 def address_key(address: str) -> int:
     """A number that stands for the address, and fits a database's integer."""
-    return xxh3_64_intdigest(address.encode()) >> 1
+    local, at, domain = address.rpartition("@")
+    return xxh3_64_intdigest(f"{local}{at}{in_ascii(domain)}".encode()) >> 1
 
 
 def sender_key(from_field: bytes) -> int:

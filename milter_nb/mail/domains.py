@@ -4,6 +4,7 @@ from contextlib import suppress
 from functools import cache, lru_cache
 from itertools import chain
 from typing import TYPE_CHECKING
+from unicodedata import normalize
 
 if TYPE_CHECKING:
     from publicsuffixlist import PublicSuffixList
@@ -20,6 +21,7 @@ _FREEMAIL_DOMAINS = """
     sina.com sohu.com t-online.de tiscali.it tuta.com tuta.io tutamail.com ukr.net uol.com.br usa.com virgilio.it web.de
     wp.pl ya.ru yeah.net zoho.com
 """
+_MAX_CHARS = 253  # of a domain; encoding a longer one takes quadratic time
 _BRANDS, _DOMAINS = frozenset(_FREEMAIL_BRANDS.split()), frozenset(_FREEMAIL_DOMAINS.split())
 
 
@@ -40,9 +42,16 @@ def is_freemail(organisation: str) -> bool:
     return organisation in _DOMAINS or brand in _BRANDS or suffix == "onmicrosoft.com"
 
 
+def in_ascii(domain: str) -> str:
+    if domain.isascii() or len(domain) > _MAX_CHARS:
+        return domain
+    labels = normalize("NFKC", domain).split(".")
+    return ".".join(label if label.isascii() else f"xn--{label.encode('punycode').decode()}" for label in labels)
+
+
 def in_unicode(domain: str) -> str:
     """A domain may be written either way (RFC 5890)."""
-    if "xn--" in domain:
+    if "xn--" in domain and len(domain) <= _MAX_CHARS:
         with suppress(UnicodeError):
             labels = domain.split(".")
             return ".".join(label[4:].encode().decode("punycode") if label[:4] == "xn--" else label for label in labels)

@@ -25,7 +25,7 @@ EVIDENCE = (
 )  # fmt: skip
 IDENTITY = (b"message-id", b"date", b"from", b"to")
 _MIME = (b"content-type", b"content-transfer-encoding", b"content-disposition")
-_ORIGIN = (b"return-path", b"delivered-to", b"dkim-signature")
+_ORIGIN = (b"return-path", b"delivered-to", b"dkim-signature", b"list-post")
 _WANTED = frozenset((b"subject", *EVIDENCE, *IDENTITY, *_MIME, *_ORIGIN))
 
 #: Fields further down a header block than this are not seen.

@@ -4,6 +4,7 @@ Naive Bayes counts correlated features many times, so one lesson can move all
 mail with its footer, its template or its script by 15 points. Certainty takes more:
 
 - The text must be spam by those features alone that spam from several different places has had.
+- If its sender is well run, it must have taught no spam, which would be a witness against its own wrapper.
 - It must be written in letters that the site's good mail has too.
 """
 

@@ -126,6 +126,8 @@ class Model:
         """Whether one message's text is so surely spam that it may score 10.0."""
         if not self.facts.recipe.adaptive:
             return True
+        if origin.may_be_abused_service(extract.source(), self.reputation.of):
+            return False
         ratios = self.spam_ratios(found.slots)
         ratios *= (ratios < 0) | certainty.are_established(self.established, found.slots)
         log_odds = evidence(found, ratios[None])[0, 0] + self.priors[0][0]

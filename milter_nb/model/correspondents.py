@@ -5,7 +5,7 @@ can be looked up in a table made in advance.
 """
 
 from bisect import bisect_left
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from hashlib import blake2b
 from typing import NamedTuple
 
@@ -16,6 +16,8 @@ from milter_nb.mail.addresses import address_key, display_name
 from milter_nb.mail.folding import fold
 
 _LOW_63_BITS = (1 << 63) - 1  # so that a hash fits a database's integer
+WEEK_SECONDS = 7 * 86400
+_BOUNCING_WEEKS = 3  # this one included; mail servers give up after five days
 
 
 class Hasher(NamedTuple):
@@ -34,6 +36,14 @@ class Hasher(NamedTuple):
     def name(self, user: str) -> int:
         return self._hash(b"name", user.encode())
 
+    def proof(self) -> int:
+        """Joined with an address whose mail is trusted if it is proven."""
+        return self._hash(b"proof", b"")
+
+    def week(self, number: int) -> int:
+        """Joined with a recipient and a message of that week, which may still bounce."""
+        return self._hash(b"week", b"%d" % number)
+
     def _hash(self, kind: bytes, data: bytes) -> int:
         return int.from_bytes(blake2b(data, digest_size=8, key=self.key, person=kind).digest()) & _LOW_63_BITS
 
@@ -46,28 +56,43 @@ class Sent(NamedTuple):
     domain: int
     #: The name under which it was sent, or 0.
     name: int
+    week: int
+
+
+class Distrusted(NamedTuple):
+    """Hashed addresses."""
+
+    unless_proven: list[int]
+    even_if_proven: list[int]
 
 
 class Correspondents(NamedTuple):
     hasher: Hasher = Hasher(b"")
-    #: In order: our messages, domains and names, the trusted addresses, and each joined with each message to it.
+    #: In ascending order. Two hashes are joined by exclusive or.
     hashes: NDArray[np.int64] = np.zeros(0, np.int64)
 
     @classmethod
-    def of(cls, hasher: Hasher, sent: Iterable[Sent], distrusted: set[int]) -> "Correspondents":
-        messages, addresses, domains, names = np.fromiter(sent, np.dtype((np.int64, 4))).T
-        trusted = ~np.isin(addresses, list(distrusted))
+    def of(
+        cls, hasher: Hasher, sent: Iterable[Sent], distrusted: Distrusted, lists: Sequence[int], now: float
+    ) -> "Correspondents":
+        messages, addresses, domains, names, weeks = np.fromiter(sent, np.dtype((np.int64, len(Sent._fields)))).T
         joined = messages ^ addresses
-        return cls(hasher, np.unique(np.concatenate((messages, domains, names, addresses[trusted], joined[trusted]))))
+        hashes = [domains, names, joined, addresses[~np.isin(addresses, distrusted.unless_proven)]]
+        hashes.append(addresses[~np.isin(addresses, distrusted.even_if_proven)] ^ hasher.proof())
+        # Anybody can read a post to a mailing list, and so make up a bounce of it.
+        is_private = ~np.isin(messages, messages[np.isin(addresses, lists)])
+        hashes += [joined[is_private & (weeks == week)] ^ hasher.week(week) for week in _recent_weeks(now)]
+        return cls(hasher, np.unique(np.concatenate(hashes)))
 
-    def include(self, address: str) -> bool:
-        return self._has(self.hasher.address(address_key(address)))
-
-    def sent(self, message_id: bytes) -> bool:
-        return self._has(self.hasher.message(message_id))
+    def trust(self, address: str, *, proven: bool) -> bool:
+        return self._has(self.hasher.address(address_key(address)) ^ (self.hasher.proof() if proven else 0))
 
     def sent_to(self, message_id: bytes, address: str) -> bool:
-        return self._has(self.hasher.message(message_id) ^ self.hasher.address(address_key(address)))
+        return self._has(self._joined(message_id, address))
+
+    def may_bounce(self, message_id: bytes, address: str, now: float) -> bool:
+        joined = self._joined(message_id, address)
+        return any(self._has(joined ^ self.hasher.week(week)) for week in _recent_weeks(now))
 
     def is_our_domain(self, domain: str) -> bool:
         return self._has(self.hasher.domain(domain))
@@ -76,7 +101,15 @@ class Correspondents(NamedTuple):
         name = display_name(fold(from_field))
         return bool(name) and self._has(self.hasher.name(name))
 
+    def _joined(self, message_id: bytes, address: str) -> int:
+        return self.hasher.message(message_id) ^ self.hasher.address(address_key(address))
+
     def _has(self, wanted: int) -> bool:
         hashes = self.hashes.data  # bisecting a memoryview is several times quicker than a call to numpy
         place = bisect_left(hashes, wanted)
         return place < len(hashes) and hashes[place] == wanted
+
+
+def _recent_weeks(now: float) -> range:
+    this_week = int(now // WEEK_SECONDS)
+    return range(this_week, this_week - _BOUNCING_WEEKS, -1)

@@ -2,7 +2,7 @@
 
 Each lesson is scored by plain counts of the others. Those that score like the
 other class are doubted, but only about as many as the folders seem to hold.
-A deliberate lesson is never doubted, nor is one that defends a sender.
+A deliberate lesson is never doubted, nor is one that defends a sender, unless its source is mostly wrong.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -45,8 +45,9 @@ class _Step(NamedTuple):
     sources: list[Source]
     is_spam: Mask
     is_presumed: Mask
-    #: It comes from an account or a folder that is mostly wrong.
+    #: It is a guess, or comes from an account or a folder that is mostly wrong.
     is_suspect: Mask
+    is_guess: Mask
 
 
 class _Group(NamedTuple):
@@ -75,8 +76,9 @@ def review(lessons: Sequence[Lesson], load: Loader) -> Iterator[Reviewed]:
             found._replace(slots=found.slots.astype(np.int32)),  # half the memory, as the sample is kept
             [extract.source() for extract in extracts],
             np.array([lesson.spam for lesson in chosen], bool),
-            np.array([lesson.may_be_doubted for lesson in chosen]),
-            np.array([lesson.identity in suspect for lesson in chosen]),
+            np.array([not each.deliberate if each.identity in suspect else each.may_be_doubted for each in chosen]),
+            np.array([bool(lesson.guessed) or lesson.identity in suspect for lesson in chosen]),
+            np.array([lesson.guessed and lesson.may_be_doubted for lesson in chosen], bool),
         )
 
     ordered = list(steps(in_order(lessons)))
@@ -130,7 +132,7 @@ class _Panel:
         """For a step that is not in the sample."""
         nobody = np.zeros_like(step.is_spam)
         if not self.cutoffs:
-            return nobody
+            return step.is_guess
         return self._past_cutoffs(step, self.counts.log_odds(step.features, step.is_spam, nobody))
 
     def _round(self, counted: list[Mask]) -> None:
@@ -159,7 +161,7 @@ class _Panel:
         return {group: cutoff for group, cutoff in cutoffs.items() if np.isfinite(cutoff)}
 
     def _past_cutoffs(self, step: _Step, log_odds: Floats) -> Mask:
-        doubted = np.zeros_like(step.is_spam)
+        doubted = np.zeros_like(step.is_spam) if self.cutoffs else step.is_guess.copy()
         for group, cutoff in self.cutoffs.items():
             doubted |= group.members(step) & (group.turned(log_odds) >= cutoff)
         return doubted

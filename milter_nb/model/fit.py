@@ -25,7 +25,7 @@ _HAM_MARGIN, _SPAM_MARGIN = 11.0, 7.0
 _SOFTNESS = 4.0
 # Weights are multiples of this, so that sums are exact and taking one back leaves no trace.
 _WEIGHT_STEP = 1 / 32
-_LEAST_CLASS_WEIGHT = 6 * _WEIGHT_STEP  # below it, most lessons would be rounded down to nothing
+_LEAST_WEIGHT = 6 * _WEIGHT_STEP  # below it, most lessons would be rounded down to nothing
 # Defended ham must prevail however many have junked its sender: by these log-odds, in at most so many more turns.
 _ROOM_FOR_DEFENDED, _MOST_TURNS = 5.0, 8
 _CATEGORY_BITS = 20  # a quarter of the verdict's slots, since there is a row for each category
@@ -42,11 +42,18 @@ def rounded_down(weights: Floats) -> Floats:
     return weights - weights % _WEIGHT_STEP
 
 
+def _share(lesson: Lesson) -> float:
+    """A small share would be rounded down to nothing, so a few of such lessons get it all instead."""
+    if lesson.share >= _LEAST_WEIGHT:
+        return lesson.share
+    return _LEAST_WEIGHT * (lesson.identity[-1] < 256 * lesson.share / _LEAST_WEIGHT)
+
+
 def _class_weights(recipe: Recipe) -> Floats:
     """What a ham and a spam count for at most."""
     weights = np.array([recipe.ham_weight, recipe.spam_weight], float)
     # Adaptive counts above 1 would outgrow the smoothing, so that a word which the heavier class lacks told against it.
-    return np.maximum(weights / weights.max(), _LEAST_CLASS_WEIGHT) if recipe.adaptive else weights
+    return np.maximum(weights / weights.max(), _LEAST_WEIGHT) if recipe.adaptive else weights
 
 
 class Fit:
@@ -71,6 +78,8 @@ class Fit:
         kinds = np.array([self._classes.get(lesson.category or "", lesson.spam) for lesson in lessons], np.intp)
         is_doubted = step.doubted.astype(np.intp)
         full_weights = np.where(is_doubted, 0.0, _class_weights(self.recipe)[spam])
+        if self.recipe.adaptive:
+            full_weights *= list(map(_share, lessons))
         held_out, weights = self._count(self.tables[0], found, spam, spam, full_weights)
         if self.recipe.adaptive and any(lesson.defended for lesson in lessons):
             weights += self._insist(found, np.where([lesson.defended for lesson in lessons], full_weights, 0.0))

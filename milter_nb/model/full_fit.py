@@ -91,7 +91,7 @@ class _Compile:
         for index in np.flatnonzero(~step.doubted).tolist():
             lesson, source = step.lessons[index], step.sources[index]
             (self.spam if lesson.spam else self.ham).append(_Recent(len(self.taught) + index, source))
-            if lesson.spam:
+            if lesson.spam and lesson.share == 1:
                 self.witnesses.add(lesson, source, slots[index])
         self.taught += self.fit.teach(step)
         if self.recipe.gaussian_weight:

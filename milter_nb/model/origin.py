@@ -115,6 +115,12 @@ def learn_benefit(ham: Sequence[Source]) -> float:
     return _BENEFIT * _HALVED_BY / (_HALVED_BY + len(senders))
 
 
+def may_be_abused_service(source: Source, counts: Counts) -> bool:
+    """A well-run sender through which spam has come."""
+    is_well_run = source.client is Client.WELL_NAMED and source.claim is Proof.ALIGNED
+    return is_well_run and _seen(families.SENDER, source, counts).spam > 0
+
+
 def without_one_ham(counts: Counts) -> Counts:
     """For a ham lesson's own features: as if it had not been learned."""
 
@@ -158,7 +164,7 @@ def _forgery(source: Source, proof: Proof, from_here: Seen, counts: Counts, know
         return None
     if source.is_to_own_domain or (not source.is_freemail and known.is_our_domain(source.domain)):
         return None if proof is Proof.ALIGNED else _OUR_DOMAIN
-    is_known = counts(_anywhere(source)).ham >= _KNOWN or known.include(source.author)
+    is_known = counts(_anywhere(source)).ham >= _KNOWN or known.trust(source.author, proven=True)
     if is_known:
         return None if proof is Proof.ALIGNED else _NEW_PLACE
     return _USERS_NAME if known.is_users_name(source.from_field) else None

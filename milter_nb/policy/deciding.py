@@ -89,8 +89,8 @@ def _spared(verdict: Verdict, rule: Reason) -> Verdict:
     if verdict.action is Action.UNSCORED:
         return verdict
     score = min(verdict.score, SAFE_MOST)
-    if rule in (Reason.UNPROVEN_CORRESPONDENT, Reason.UNPROVEN_ALLOWED_SENDER) and score >= verdict.required:
-        return verdict._replace(action=Action.SPAM, reason=rule, score=score)
+    if rule in (Reason.UNPROVEN_CORRESPONDENT, Reason.UNPROVEN_ALLOWED_SENDER):
+        return verdict._replace(action=Action.SPAM, reason=rule, score=max(score, verdict.required))
     return verdict._replace(action=Action.HAM, reason=rule, score=min(score, verdict.required - 0.1))
 
 

@@ -45,6 +45,11 @@ class Copy(NamedTuple):
     waiting: int
     #: When it was found to have left the folder.
     gone: float | None = None
+    answered: int = 0
+    #: When it was first fetched.
+    seen: float = 0.0
+    #: The folder that had the same delivery already, and kept it, when this copy appeared.
+    copied_from: str | None = None
 
     @property
     def place(self) -> Place:

@@ -177,8 +177,9 @@ class Database(ABC):
                 rows,
             )
 
-    def count_distinct(self, table: str, column: str) -> int:
-        return int(self.run(f"SELECT COUNT(DISTINCT {column}) FROM {table}")[0][0])
+    def count_correspondents(self) -> int:
+        """Here, so that `status` need not load what the rest of the sent mail needs."""
+        return int(self.run("SELECT COUNT(DISTINCT address) FROM sent WHERE forgotten = 0")[0][0])
 
     def note(self, name: str) -> str:
         rows = self.run("SELECT value FROM notes WHERE name = ?", [name])

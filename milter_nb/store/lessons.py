@@ -32,6 +32,7 @@ class Labelling(NamedTuple):
     folder: str
     deliberate: bool
     state: State
+    guessed: bool
 
 
 class NewLesson(NamedTuple):
@@ -65,7 +66,7 @@ class Holding(NamedTuple):
 
 _DATE = "COALESCE(received, learned)"
 _COUNTS = f"state = {State.COUNTS:d}"
-_FIELDS = f"identity, spam, category, {_DATE}, account, folder, learned, deliberate, defended"
+_FIELDS = f"identity, spam, category, {_DATE}, account, folder, learned, deliberate, defended, guessed, share"
 _SELECT = f"SELECT {_FIELDS} FROM lessons"
 _SELECT_EXTRACTS = "SELECT identity, data FROM extracts WHERE identity IN ({})"
 _SET_LABELLING = ", ".join(f"{name} = ?" for name in Labelling._fields)
@@ -111,6 +112,16 @@ class Lessons:
     def has_pending(self) -> bool:
         return bool(self.database.run(f"SELECT 1 FROM lessons WHERE pending = 1 AND {_COUNTS} LIMIT 1"))
 
+    def accounts_with_pending_spam(self) -> list[str]:
+        sql = "SELECT DISTINCT account FROM lessons WHERE pending = 1 AND spam = 1 AND account <> ''"
+        return [account for (account,) in self.database.run(sql)]
+
+    def called_spam_by(self, account: str, acts: Sequence[str]) -> list[Lesson]:
+        """Those whose label rests on one of these acts of the account, the oldest first."""
+        own = "SELECT identity FROM votes WHERE account = ? AND act IN ({})"
+        sql = f"{_SELECT} WHERE {_COUNTS} AND spam = 1 AND account = ? AND identity IN ({own}) ORDER BY {_DATE}"
+        return list(map(Lesson._make, self.database.among(sql, list(map(str, acts)), [account, account])))
+
     def holdings(self, account: str) -> list[Holding]:
         rows = self.database.run(
             f"SELECT {_DATE}, COALESCE(held_out, 0), doubted = 1 OR votes.spam <> lessons.spam, "
@@ -136,8 +147,8 @@ class Lessons:
 
     def add(self, lessons: Sequence[NewLesson]) -> None:
         self.database.run_many(
-            f"INSERT INTO lessons ({', '.join(Labelling._fields)}, identity, received, learned, pending, defended) "
-            "VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, 1, 0)",
+            f"INSERT INTO lessons ({', '.join(Labelling._fields)}, identity, received, learned, pending, defended, "
+            "share) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 1, 0, 1)",
             [(*_values(new.labelling), new.identity, new.received, new.learned) for new in lessons],
         )
         self.database.put("extracts", [(new.identity, new.packed) for new in lessons])
@@ -158,7 +169,7 @@ class Lessons:
 
     def relabel(self, labellings: Mapping[bytes, Labelling]) -> None:
         self.database.run_many(
-            f"UPDATE lessons SET {_SET_LABELLING}, pending = 1, defended = 0 WHERE identity = ?",
+            f"UPDATE lessons SET {_SET_LABELLING}, pending = 1, defended = 0, share = 1 WHERE identity = ?",
             [(*_values(labelling), identity) for identity, labelling in labellings.items()],
         )
 
@@ -168,6 +179,10 @@ class Lessons:
             "UPDATE lessons SET account = ?, folder = ? WHERE identity = ?",
             [(labelling.account, labelling.folder, identity) for identity, labelling in labellings.items()],
         )
+
+    def set_shares(self, shares: Mapping[bytes, float]) -> None:
+        rows = [(share, identity) for identity, share in shares.items()]
+        self.database.run_many("UPDATE lessons SET share = ?, pending = 1 WHERE identity = ?", rows)
 
     def defend(self, chosen: Sequence[bytes], others: Sequence[bytes]) -> None:
         """Have the `chosen` ham counted again after all else, in the place of any of `others` that was."""
@@ -223,5 +238,5 @@ class Lessons:
 
 def _values(labelling: Labelling) -> tuple[object, ...]:
     """PostgreSQL takes neither a bool nor an enum for a number."""
-    spam, category, account, folder, deliberate, state = labelling
-    return int(spam), category, account, folder, int(deliberate), int(state)
+    spam, category, account, folder, deliberate, state, guessed = labelling
+    return int(spam), category, account, folder, int(deliberate), int(state), int(guessed)

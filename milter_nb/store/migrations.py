@@ -81,9 +81,28 @@ def _name_the_fields(database: Database) -> None:
         database.run_many(
             "UPDATE extracts SET data = ? WHERE identity = ?", [(_as_record(data), identity) for identity, data in rows]
         )
-    database.add_columns("sent", {"name": int})
-    database.run("UPDATE sent SET name = 0")
+    database.add_columns("sent", {"name": int, "forgotten": int})
+    database.run("UPDATE sent SET name = 0, forgotten = 0")
     database.create_table("origins_read", table("account folder", account=str, folder=str, relays=str))
+    database.add_columns("lessons", {"guessed": int, "share": float})
+    database.run("UPDATE lessons SET guessed = 0, share = 1")
+    database.add_columns("copies", {"answered": int, "seen": float, "copied_from": str})
+    database.run("UPDATE copies SET answered = 0, seen = 0")
+    _store_distrust(database)
+
+
+def _store_distrust(database: Database) -> None:
+    """Format 2 derived it from votes, and did not know whether their mail was proven."""
+    columns = table("identity account", identity=bytes, account=str, sender=int, proven=int, since=float)
+    database.create_table("complaints", columns)
+    database.create_table("lists", table("address", address=int))
+    database.run(
+        """INSERT INTO complaints SELECT identity, account, sender, 1, acted_at FROM votes
+            WHERE spam = 1 AND sender <> 0
+            AND act NOT IN ('deleted soon after', 'our verdict, unconfirmed', 'our verdict left standing')"""
+    )
+    database.run("UPDATE votes SET act = 'moved with many others' WHERE act = 'tidied away' AND spam = 1")
+    database.run("UPDATE notes SET value = 'yes' WHERE name = 'correspondents changed'")
 
 
 def _as_record(data: bytes) -> bytes:

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from milter_nb.model.correspondents import Hasher, Sent
+from milter_nb.model.correspondents import WEEK_SECONDS, Hasher, Sent
 from milter_nb.store.database import Database
 from milter_nb.store.votes import Selection
 
@@ -20,6 +20,15 @@ class SentRow(NamedTuple):
     sent_at: float
     acted_at: float
     name: int
+    #: It is kept only so that it is not learned again.
+    forgotten: int = 0
+
+
+class Writers(NamedTuple):
+    """Who has written to one address, and when that last happened."""
+
+    accounts: frozenset[str] = frozenset()
+    last: float = 0.0
 
 
 class SentMail:
@@ -44,10 +53,10 @@ class SentMail:
     def set_changed(self, changed: bool) -> None:
         self.database.set_note(_CHANGED, "yes" if changed else "")
 
-    def add(self, rows: Sequence[SentRow]) -> int:
+    def add(self, rows: Sequence[SentRow], *, even_if_forgotten: bool) -> int:
         """Returns how many messages were new. Seeing one again is not writing again."""
-        sql = "SELECT message, address, account FROM sent WHERE message IN ({})"
-        known = set(self.database.among(sql, list({row.message for row in rows})))
+        sql = "SELECT message, address, account FROM sent WHERE forgotten <= ? AND message IN ({})"
+        known = set(self.database.among(sql, list({row.message for row in rows}), [int(not even_if_forgotten)]))
         new = [row for row in rows if (row.message, row.address, row.account) not in known]
         if new:
             self.database.put("sent", new)
@@ -55,16 +64,31 @@ class SentMail:
         return len({row.message for row in new})
 
     def all(self) -> Iterator[Sent]:
-        for rows in self.database.stream("SELECT message, address, domain, name FROM sent"):
-            yield from map(Sent._make, rows)
+        for rows in self.database.stream(
+            "SELECT message, address, domain, name, sent_at FROM sent WHERE forgotten = 0"
+        ):
+            yield from (
+                Sent(message, address, domain, name, int(at // WEEK_SECONDS))
+                for message, address, domain, name, at in rows
+            )
 
-    def last_written(self, addresses: Sequence[int]) -> dict[int, tuple[float, float]]:
-        """For those of them that were written to, the latest `acted_at` and `sent_at`."""
-        sql = "SELECT address, MAX(acted_at), MAX(sent_at) FROM sent WHERE address IN ({}) GROUP BY address"
-        return {address: (acted_at, sent_at) for address, acted_at, sent_at in self.database.among(sql, addresses)}
+    def writers(self, addresses: Sequence[int]) -> dict[int, Writers]:
+        """For those of them that were written to."""
+        sql = "SELECT address, account, MAX(acted_at) FROM sent WHERE address IN ({}) GROUP BY address, account"
+        found: dict[int, Writers] = {}
+        for address, account, acted_at in self.database.among(sql, addresses):
+            others = found.get(address, Writers())
+            found[address] = Writers(others.accounts | {account}, max(others.last, acted_at))
+        return found
 
-    def remove(self, selection: Selection) -> None:
+    def forget(self, selection: Selection) -> None:
         """By account and date."""
         tests = {"account = ?": selection.account, "acted_at >= ?": selection.since, "acted_at < ?": selection.until}
         given = {test: value for test, value in tests.items() if value is not None}
-        self.database.run(f"DELETE FROM sent WHERE {' AND '.join(given)}", list(given.values()))
+        # Without its time, a forgotten message no longer restores anybody's trust.
+        self.database.run(
+            f"UPDATE sent SET forgotten = 1, acted_at = 0 WHERE {' AND '.join(given)}", list(given.values())
+        )
+
+    def erase_account(self, account: str) -> None:
+        self.database.run("DELETE FROM sent WHERE account = ?", [account])

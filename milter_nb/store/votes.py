@@ -64,14 +64,14 @@ class Votes:
         sql = "SELECT identity FROM votes JOIN lessons USING (identity, account) WHERE act = ?"
         return {identity for (identity,) in self.database.run(sql, [str(act)])}
 
-    def last_junked(self, acts: Sequence[str]) -> dict[int, tuple[float, float]]:
-        """By sender, when one of `acts` last called their mail spam, and when the newest such mail was received."""
+    def still_kept(self, act: str, received_by: float) -> list[Vote]:
+        """The votes of this act, for ham that teaches nothing yet and is still in the account's mailbox."""
         sql = (
-            "SELECT sender, MAX(acted_at), MAX(COALESCE(received, learned)) FROM votes JOIN lessons USING (identity) "
-            "WHERE votes.spam = 1 AND sender <> 0 AND act IN ({}) GROUP BY sender"
+            f"SELECT {', '.join(f'votes.{name}' for name in Vote._fields)} FROM lessons JOIN votes USING (identity) "
+            "WHERE state = 2 AND received <= ? AND act = ? AND votes.spam = 0 AND EXISTS (SELECT 1 FROM copies "
+            "WHERE copies.identity = votes.identity AND copies.account = votes.account AND gone IS NULL)"
         )
-        rows = self.database.among(sql, list(map(str, acts)))
-        return {sender: (acted_at, received) for sender, acted_at, received in rows}
+        return list(map(Vote._make, self.database.run(sql, [received_by, str(act)])))
 
     def times_of(self, acts: Sequence[str], since: float) -> list[tuple[float, bool]]:
         """When each of these acts was done, and whether it called the message spam."""

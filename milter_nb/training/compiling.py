@@ -28,7 +28,7 @@ from milter_nb.store import export, models
 from milter_nb.store.database import Database
 from milter_nb.store.lessons import Lessons
 from milter_nb.store.votes import Votes
-from milter_nb.training import correspondents, labels, recording, retention
+from milter_nb.training import bursts, correspondents, labels, recording, retention
 
 #: Given a title and a total if one is known, it gives a function to call with each number of messages done.
 Progress = Callable[[str, int | None], AbstractContextManager[Callable[[int], object]]]
@@ -58,7 +58,9 @@ class Compiler:
             with database.lock():
                 with database.transaction():
                     settled = Lessons(database).settle(time.time() - self.settings.training.settle_time)
+                    settled += recording.confirm_kept(database, time.time())
                     recording.defend_senders(database)
+                    bursts.weigh(database)
                     Lessons(database).dismiss_waiting()
                     if not self.recipe.personal:
                         Votes(database).clear_changed()
@@ -115,7 +117,11 @@ class Compiler:
         for _, group in groupby(lessons, key=lambda lesson: lesson.defended):
             for step in steps(list(group), fit.facts.ham + fit.facts.spam):
                 found = unreviewed(self.recipe, step, store.extracts(step))
-                doubted = [lesson.may_be_doubted and (lesson.identity, lesson.spam) in was_doubted for lesson in step]
+                # Only a full compile can say whether a guess is typical of its class.
+                is_in_doubt = [lesson.guessed or (lesson.identity, lesson.spam) in was_doubted for lesson in step]
+                doubted = [
+                    bool(doubt) and lesson.may_be_doubted for lesson, doubt in zip(step, is_in_doubt, strict=True)
+                ]
                 results = fit.teach(found._replace(doubted=np.array(doubted)))
                 drift += _CONTRADICTION_DRIFT * sum(map(partial(_is_contradicted, fit), step, results))
                 taught += results
@@ -140,6 +146,7 @@ class Compiler:
             if surplus := retention.surplus(lessons, self.settings.training.max_lessons):
                 store.remove(surplus)
                 lessons = store.all()
+            correspondents.drop_needless_complaints(database)
             background = Background(starter.for_recipe(self.recipe), models.correspondents(database))
             with self.progress("compiling", len(lessons)) as advance:
                 fit, taught = fit_all(self.recipe, lessons, store.extracts, background, advance)

@@ -6,11 +6,12 @@ from milter_nb.config.settings import Settings
 from milter_nb.sources import local
 from milter_nb.store import copies, runs
 from milter_nb.store.database import Access, Database
+from milter_nb.store.distrust import Complaints
 from milter_nb.store.lessons import Lessons
 from milter_nb.store.opening import connect
 from milter_nb.store.sent import SentMail
 from milter_nb.store.votes import Selection, Votes
-from milter_nb.training import recording
+from milter_nb.training import correspondents, recording
 from milter_nb.training.compiling import Compiler, Progress
 
 
@@ -28,6 +29,7 @@ def forget(settings: Settings, selection: Selection, progress: Progress, *, dry_
             forgotten = _withdraw(database, selection, dry_run=dry_run)
             if selection.account and not dry_run and _is_for_good(settings, selection):
                 copies.erase_account(database, selection.account)
+                correspondents.erase_account(database, selection.account)
                 runs.erase_account(database, selection.account)
                 database.note_erased_account()  # a trainer that began under older settings may still be reading it
         if not dry_run:
@@ -49,12 +51,14 @@ def _withdraw(database: Database, selection: Selection, *, dry_run: bool) -> For
     lessons.remove(gone)
     recording.update_labels(database, before, after)
     votes.bar((vote.identity, vote.account) for vote in chosen)
+    if selection.identities is not None:  # other ways of forgetting leave distrust as it is
+        Complaints(database).withdraw((vote.identity, vote.account) for vote in chosen)
     if selection.identities is not None and selection.account is None:
         votes.bar((identity, "") for identity in selection.identities)
     elif selection == Selection(account=selection.account, folder=selection.folder):
         copies.stop_waiting(database, selection.account, selection.folder)
     if selection.identities is None and selection.folder is None:
-        SentMail(database).remove(selection)
+        SentMail(database).forget(selection)
     SentMail(database).set_changed(True)
     if gone:
         database.set_note("recompile", "lessons were forgotten")

@@ -15,8 +15,10 @@ from milter_nb.sources.imap.roles import Role
 from milter_nb.store.lessons import Labelling, State
 from milter_nb.store.votes import Vote
 
-#: More messages than this in one move or one command were not chosen one by one.
-BULK = 100
+#: More messages than this in one move, or files in one command, were not chosen one by one.
+A_FEW, BULK = 20, 100
+#: Mail that we passed narrowly is confirmed as ham by being kept for so long.
+WEEKS_SECONDS = 14 * 86400
 #: Mail that is deleted this soon after it was read may well have been spam.
 SOON_SECONDS = 7 * 86400
 # Between these scores our verdict is too often wrong to be learned when nobody has confirmed it.
@@ -33,10 +35,14 @@ class Act(StrEnum):
     LEFT_STANDING = "our verdict left standing"
     READ = "read"
     FOUND = "found there"
+    GUESSED = "perhaps a mail program's guess"
+    KEPT_FOR_WEEKS = "kept for weeks"
     TAUGHT_IN_BULK = "given to learn among others"
     TIDIED = "tidied away"
+    MOVED = "moved with many others"
     KEPT = "kept, though others junk its sender"
     FILED = "filed"
+    ANSWERED = "answered"
     MARKED = "marked"
     JUNKED = "moved to Junk"
     RESCUED = "rescued from Junk"
@@ -48,7 +54,7 @@ class Worth(NamedTuple):
     rank: int
     #: Somebody chose this label for this very message, so it is never doubted.
     deliberate: bool = False
-    #: It replaces whatever the same account said before.
+    #: It replaces what the same account said before, unless that overturned a verdict and this is mere housekeeping.
     active: bool = False
     #: It counts even for a message that the administrator had us forget.
     correction: bool = False
@@ -61,21 +67,26 @@ ACTS: dict[str, Worth] = {
     Act.LEFT_STANDING:  Worth(2, state=State.SETTLING),
     Act.READ:           Worth(3),
     Act.FOUND:          Worth(3),
+    Act.GUESSED:        Worth(3),
+    Act.KEPT_FOR_WEEKS: Worth(3),
     Act.TAUGHT_IN_BULK: Worth(4, active=True, correction=True),
     Act.TIDIED:         Worth(5, active=True),
+    Act.MOVED:          Worth(5, active=True),
     Act.KEPT:           Worth(5),
     Act.FILED:          Worth(5, deliberate=True, active=True),
+    Act.ANSWERED:       Worth(5, deliberate=True, active=True),
     Act.MARKED:         Worth(5, deliberate=True, active=True, correction=True),
     Act.JUNKED:         Worth(5, deliberate=True, active=True, correction=True),
     Act.RESCUED:        Worth(5, deliberate=True, active=True, correction=True),
     Act.TAUGHT:         Worth(5, deliberate=True, active=True, correction=True),
 }  # fmt: skip
-#: Calling a correspondent's mail spam by one of these ends their trust. Our verdict does not: From can be forged.
-ENDING_TRUST = [act for act, each in ACTS.items() if each.state is State.COUNTS]
 #: By these a user overturns a verdict.
 OVERTURNING = (Act.JUNKED, Act.RESCUED, Act.MARKED)
+#: And by these a user, or their mail program, calls mail spam that we did not.
+OVERRULING_US = (*OVERTURNING, Act.MOVED, Act.GUESSED)
+_HOUSEKEEPING = (Act.TIDIED, Act.FILED, Act.ANSWERED)
 _TAUGHT = (Act.TAUGHT, Act.TAUGHT_IN_BULK)
-_MERE_READING = (Act.UNCONFIRMED, Act.LEFT_STANDING, Act.READ)
+_MERE_READING = (Act.UNCONFIRMED, Act.LEFT_STANDING, Act.READ, Act.KEPT, Act.KEPT_FOR_WEEKS)
 
 
 def worth(vote: Vote) -> Worth:
@@ -92,10 +103,13 @@ class Sighting(NamedTuple):
     #: True for a junk keyword and False for a not-junk one: now, and when we last saw the message.
     keyword: bool | None = None
     earlier_keyword: bool | None = None
+    answered: bool = False
     #: We had not seen this delivery before, in any folder.
     first_sight: bool = False
     #: The folder that it has just left.
     came_from: Role | None = None
+    #: It is back in Junk within minutes of leaving it.
+    is_straight_back: bool = False
     #: Something went through Junk between two of our looks, and this may be it.
     junk_was_passed: bool = False
     in_bulk: bool = False
@@ -132,13 +146,15 @@ def interpret(seen: Sighting) -> Meaning | Silence:
     if seen.came_from is not None and (seen.came_from is Role.JUNK) != in_junk:
         return _crossing(seen)
     if seen.keyword is not None and _was_marked(seen):
-        return Meaning(Act.MARKED, seen.keyword)
+        return Meaning(Act.MARKED if seen.read and not seen.in_bulk else Act.GUESSED, seen.keyword)
     if seen.carried:
         return Silence.CARRIED
     if in_junk:
         return _in_junk(seen)
     if seen.keyword:
         return Meaning(Act.FOUND, spam=True)
+    if seen.answered:
+        return Meaning(Act.ANSWERED, spam=False)
     if seen.verdict and seen.verdict.spam:
         return _tagged_outside_junk(seen)
     return _among_ham(seen)
@@ -147,14 +163,18 @@ def interpret(seen: Sighting) -> Meaning | Silence:
 def _crossing(seen: Sighting) -> Meaning:
     """A move into Junk or out of it."""
     spam = seen.role is Role.JUNK
+    # A mail program's own filter leaves the message unread and sets a keyword, or undoes a rescue at once.
+    signs = [not seen.read, bool(seen.keyword) and not seen.earlier_keyword, seen.is_straight_back]
+    if spam and sum(signs) > 1:
+        return Meaning(Act.GUESSED, spam)
     if seen.in_bulk:
-        return Meaning(Act.TIDIED, spam)
+        return Meaning(Act.MOVED, spam)
     return Meaning(Act.JUNKED if spam else Act.RESCUED, spam)
 
 
 def _was_marked(seen: Sighting) -> bool:
     """Mail programs also set keywords by themselves, above all "not junk" on whatever they download."""
-    if seen.keyword == seen.earlier_keyword or seen.in_bulk:
+    if seen.keyword == seen.earlier_keyword:
         return False
     if seen.first_sight:
         return bool(seen.keyword) and seen.role is not Role.JUNK and not seen.old
@@ -166,7 +186,9 @@ def _was_marked(seen: Sighting) -> bool:
 def _in_junk(seen: Sighting) -> Meaning | Silence:
     if seen.verdict is None:
         return Meaning(Act.FOUND, spam=True)
-    if not seen.verdict.spam:
+    if not seen.verdict.spam:  # we saw no move, so only its having been read says that a person put it here
+        if not seen.read:
+            return Meaning(Act.GUESSED, spam=True)
         return _crossing(seen) if seen.first_sight else Meaning(Act.FOUND, spam=True)
     if seen.verdict.score < _CLOSE_TO and not seen.read:
         return Silence.CLOSE_CALL
@@ -177,7 +199,7 @@ def _tagged_outside_junk(seen: Sighting) -> Meaning | Silence:
     """Without a Sieve rule this is where spam sits, so opening it is no correction."""
     in_own_folder = seen.role is Role.OWN
     if seen.first_sight and seen.junk_was_passed and (seen.read or in_own_folder):
-        return _crossing(seen)
+        return Meaning(Act.FOUND, spam=False)
     if not seen.read or seen.in_bulk:
         return Silence.TAGGED
     if in_own_folder and seen.came_from is not None:
@@ -207,6 +229,13 @@ def was_acted_on(votes: Sequence[Vote]) -> bool:
     return any(worth(vote).active and worth(vote).state is State.COUNTS for vote in votes)
 
 
+def is_complaint(meaning: Meaning, seen: Sighting) -> bool:
+    """Whether a person has called its sender's mail spam. Our own verdict is no complaint, since From can be forged."""
+    return meaning.spam and (
+        ACTS[meaning.act].deliberate or (meaning.act is Act.FOUND and seen.read and not seen.keyword)
+    )
+
+
 def is_undone_by_deletion(vote: Vote, now: float) -> bool:
     return not vote.spam and vote.act in _MERE_READING and now - vote.cast_at < SOON_SECONDS
 
@@ -222,7 +251,7 @@ def updated_vote(old: Vote, new: Vote) -> Vote:
         stronger = new if worth(new).rank > worth(old).rank else old
         return stronger._replace(folder=old.folder if old.act in _TAUGHT else new.folder)
     if worth(new).active:
-        return new
+        return old if new.act in _HOUSEKEEPING and old.act in OVERTURNING and old.spam != new.spam else new
     if worth(old).active:
         return old
     if old.folder == new.folder or old.spam == new.spam:  # the settings, or a category's folder, now say otherwise
@@ -240,7 +269,10 @@ def decide(votes: Sequence[Vote]) -> Labelling:
         contenders = later if overruled else [taught]
     winner = min(contenders, key=_precedence)
     deliberate = any(worth(vote).deliberate and vote.spam == winner.spam for vote in votes)
-    return Labelling(winner.spam, winner.category, winner.account, winner.folder, deliberate, worth(winner).state)
+    guessed = winner.act == Act.GUESSED
+    return Labelling(
+        winner.spam, winner.category, winner.account, winner.folder, deliberate, worth(winner).state, guessed
+    )
 
 
 def _precedence(vote: Vote) -> tuple[int, int, bool, float, str]:
@@ -268,7 +300,10 @@ def defend(votes: Sequence[Vote]) -> Defence:
             wanted += ham
         elif junkers:
             wanted += [vote for vote in ham if worth(vote).correction]
-    wanted.sort(key=lambda vote: (worth(vote).correction, vote.acted_at, vote.identity))
+        if junkers:  # such as the enquiries from a form through which spam comes too
+            answered = [vote for vote in own if vote.act == Act.ANSWERED]
+            wanted += answered if len(answered) > sum(vote.spam for vote in own) else []
+    wanted = sorted(set(wanted), key=lambda vote: (worth(vote).correction, vote.acted_at, vote.identity))
     defended = wanted[-_DEFENDED:]
     revised = [vote._replace(act=Act.KEPT) for vote in defended if not worth(vote).active and vote.act != Act.KEPT]
     if any(worth(vote).correction for vote in wanted):  # we were wrong about this sender, so not only once

@@ -86,7 +86,9 @@ def _learn(
                     act = Act.TAUGHT if is_single and one_by_one else Act.TAUGHT_IN_BULK
                     place = message.identity, account, folders[label.path]
                     vote = Vote(*place, int(label.spam), label.category, now, act, acted_at=now, sender=message.sender)
-                    ballots.append(Ballot(vote, message))
+                    if act is Act.TAUGHT:  # the administrator has looked at it
+                        message = message._replace(is_proven=True)
+                    ballots.append(Ballot(vote, message, now if label.spam else None))
                 with database.writing():
                     tally.add(recording.record(database, ballots, settings.training.settle_time))
                 advance(len(batch))

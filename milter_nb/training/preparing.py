@@ -7,10 +7,11 @@ from typing import NamedTuple
 from milter_nb.config.settings import Settings
 from milter_nb.errors import safe_summary
 from milter_nb.mail import forwards, headers
-from milter_nb.mail.addresses import sender_key
+from milter_nb.mail.addresses import address_key, sender_key
+from milter_nb.mail.claims import Claims
 from milter_nb.mail.extract import Reader
 from milter_nb.mail.headers import Head
-from milter_nb.mail.origin import Origin
+from milter_nb.mail.origin import Origin, Proof
 from milter_nb.mail.trace import Hop
 from milter_nb.policy import marking
 from milter_nb.store.packing import pack_extract
@@ -25,6 +26,10 @@ class Prepared(NamedTuple):
     received: float | None
     sender: int
     origin: Origin
+    #: It is from its sender, as far as is known.
+    is_proven: bool
+    #: A key, as `sender` is, of the mailing list that it came through; or 0.
+    list_address: int
 
 
 class Skipped(NamedTuple):
@@ -88,6 +93,8 @@ def _prepare_one(
         received or received_at(raw, head),
         sender_key(head.fields.get(b"from", b"")),
         extract.origin,
+        extract.origin.claim is Proof.ALIGNED,
+        address_key(address) if (address := Claims(raw, head).list_address()) else 0,
     )
 
 

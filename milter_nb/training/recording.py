@@ -8,9 +8,11 @@ from typing import NamedTuple
 from milter_nb.sources.local import Unread
 from milter_nb.store import long_texts
 from milter_nb.store.database import Database
+from milter_nb.store.distrust import Complaint, Complaints
 from milter_nb.store.lessons import Labelling, Lessons, NewLesson, State
 from milter_nb.store.votes import Vote, Votes
 from milter_nb.training import correspondents, labels
+from milter_nb.training.labels import Act
 from milter_nb.training.preparing import Prepared
 
 _NOT_COUNTING = {State.SETTLING: "waiting to settle", State.DORMANT: "passed narrowly and not confirmed"}
@@ -21,6 +23,8 @@ class Ballot(NamedTuple):
 
     vote: Vote
     message: Prepared
+    #: If a person has called the sender's mail spam by this vote: the time after which writing to them would undo that.
+    complaint: float | None = None
 
 
 @dataclass
@@ -85,7 +89,7 @@ def record(database: Database, ballots: Sequence[Ballot], settle_time: float) ->
     long_texts.make_room(database, [ballot.message.packed for ballot in new.values()])
     changed = [vote for identity, own in after.items() for vote in own if vote not in before.get(identity, ())]
     votes.save(changed)
-    correspondents.note_votes_on(database, (vote.sender for vote in changed if vote.spam or vote.identity in before))
+    _note_trust(database, ballots, after, before)
     update_labels(database, before, after)
     if corrections:
         database.set_note("corrections", int(database.note("corrections") or 0) + corrections)
@@ -98,6 +102,9 @@ def revise(database: Database, revised: Sequence[Vote]) -> None:
     identities = [vote.identity for vote in revised]
     before = votes.on(identities)
     votes.save(revised)
+    taken_back = [vote for vote in revised if vote.spam and vote.act == Act.DELETED]
+    Complaints(database).withdraw((vote.identity, vote.account) for vote in taken_back)
+    correspondents.note_changes(database, (vote.sender for vote in taken_back))
     update_labels(database, before, votes.on(identities))
 
 
@@ -116,6 +123,13 @@ def update_labels(database: Database, before: dict[bytes, list[Vote]], after: di
     Lessons(database).reattribute(reattributed)
 
 
+def confirm_kept(database: Database, now: float) -> int:
+    """Let mail count as ham that we passed narrowly, and that somebody has kept for weeks. Returns how much."""
+    kept = Votes(database).still_kept(Act.UNCONFIRMED, now - labels.WEEKS_SECONDS)
+    revise(database, [vote._replace(act=Act.KEPT_FOR_WEEKS) for vote in kept])
+    return len({vote.identity for vote in kept})
+
+
 def defend_senders(database: Database) -> None:
     """Where pending lessons touch a sender whom users disagree about, see that the mail still arrives."""
     votes = Votes(database)
@@ -124,6 +138,35 @@ def defend_senders(database: Database) -> None:
         defence = labels.defend(on_sender)
         revise(database, defence.revised)
         Lessons(database).defend(defence.defended, [vote.identity for vote in on_sender if not vote.spam])
+
+
+def _note_trust(
+    database: Database, ballots: Sequence[Ballot], after: dict[bytes, list[Vote]], before: dict[bytes, list[Vote]]
+) -> None:
+    """For the ballots that agree with how their account now votes."""
+    standing = [
+        ballot
+        for ballot in ballots
+        if any(
+            (own.account, own.spam) == (ballot.vote.account, ballot.vote.spam)
+            for own in after.get(ballot.vote.identity, ())
+        )
+    ]
+    complaints = [
+        Complaint(vote.identity, vote.account, vote.sender, int(message.is_proven), since)
+        for vote, message, since in standing
+        if since is not None and vote.sender
+    ]
+    ham = [ballot for ballot in standing if not ballot.vote.spam]
+    revised = [vote for vote, *_ in ham if vote.identity in before]
+    store = Complaints(database)
+    store.add(complaints)
+    store.withdraw((vote.identity, vote.account) for vote in revised)
+    store.withdraw_all([vote.identity for vote in revised if labels.worth(vote).correction])
+    lists = store.add_lists({message.list_address for _, message, _ in ham if message.list_address})
+    correspondents.note_changes(
+        database, [each.sender for each in complaints] + [vote.sender for vote in revised] + lists
+    )
 
 
 def _with(votes: list[Vote], new: Vote) -> list[Vote]:

@@ -20,7 +20,7 @@ _FRESH_SECONDS = 86400  # mail this new counts as written just now, whatever the
 def learn_sent(database: Database, sources: Sequence[local.Source], account: str, tally: Tally) -> None:
     written = _read(sources, tally)
     while batch := list(islice(written, _BATCH)):
-        tally.sent += correspondents.record(database, account, batch)
+        tally.sent += correspondents.record(database, account, batch, even_if_forgotten=True)
 
 
 def _read(sources: Sequence[local.Source], tally: Tally) -> Iterator[Written]:
@@ -33,4 +33,4 @@ def _read(sources: Sequence[local.Source], tally: Tally) -> Iterator[Written]:
                 sent_at = min(now, received_at(found.raw, headers.split(found.raw)) or now)
                 yield Written(message, sent_at, now if now - sent_at < _FRESH_SECONDS else sent_at)
             else:
-                tally.skipped["sent automatically, or to nobody"] += 1
+                tally.skipped["sent automatically, as a refusal, or to nobody"] += 1

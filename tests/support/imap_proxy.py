@@ -71,6 +71,22 @@ class Renumbering(Proxy):
         return line
 
 
+class Gmail(Proxy):
+    """The folder called Everything is marked as All Mail is."""
+
+    def reply(self, line, command):
+        return line.replace(b"* LIST (", b"* LIST (\\All ") if line.endswith(b" Everything\r\n") else line
+
+
+class Cyrus(Proxy):
+    """A user's folders are under INBOX, and the public ones have no prefix."""
+
+    def reply(self, line, command):
+        if line.startswith(b"* NAMESPACE "):
+            return b'* NAMESPACE (("INBOX/" "/")) (("user/" "/")) (("" "/"))\r\n'
+        return line
+
+
 class _Session(socketserver.StreamRequestHandler):
     disable_nagle_algorithm = True
 

@@ -67,11 +67,10 @@ def spam_from(author, more=""):
     return f"From: {author}\n{more}Subject: Claim your bonus now\n\n{text}".encode()
 
 
-def bounce(message_id):
+def bounce(message_id, recipient, sender="MAILER-DAEMON@mx.example", kind="report"):
     returned = attached(f"Message-ID: <{message_id}>\n".encode() + spam_from("ada@example.org"))
-    return message(
-        multipart(part("Not delivered"), returned, kind="report"), "Claim your bonus", "MAILER-DAEMON@mx.example"
-    )
+    status = part(f"Final-Recipient: rfc822; {recipient}\nAction: failed\n", "message/delivery-status")
+    return message(multipart(part("Not delivered"), status, returned, kind=kind), "Claim your bonus", sender)
 
 
 def hostile(text):

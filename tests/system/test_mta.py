@@ -100,6 +100,10 @@ def test_awaited_mail_is_proven_and_spared(site, start, kind):
 
     for form in (b"simple", b"relaxed"):
         assert rule(signed(raw, "client.example", canonicalize=(form, form))) == (None, "correspondent")
+    odd = b"X-A:\nX-B:\ttab\nX-C:\n next line\nX-D:tight\n" + raw
+    fields = [b"from", b"x-a", b"x-b", b"x-c", b"x-d"]
+    exactly = signed(odd, "client.example", canonicalize=(b"simple", b"simple"), include_headers=fields)
+    assert rule(exactly) == (None, "correspondent")
     assert rule(signed(raw, "evil.example")) == ("YES", "unproven correspondent")
     assert rule(b"In-Reply-To: <quote@example.org>\n" + raw) == (None, "reply to our mail")
 

@@ -51,8 +51,8 @@ def test_any_move_out_of_junk_is_a_rescue(site, ada, target, seen_in_junk):
     site.run("train")
 
     found = site.explain(SPAM)
-    assert (found["label"], found["deliberate"], found["doubted"]) == ("ham", True, False)
-    assert found["score"] < before - 3
+    assert (found["label"], found["deliberate"], found["doubted"]) == ("ham", seen_in_junk, not seen_in_junk)
+    assert found["score"] < before - 3 or not seen_in_junk  # a presumed rescue of such plain spam is doubted
 
 
 def test_one_rescue_undoes_the_false_positives_that_were_learned(site, ada):

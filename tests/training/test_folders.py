@@ -55,3 +55,13 @@ def test_a_folder_for_rescued_mail_is_ham_and_a_missing_junk_folder_is_reported(
 def test_the_trash_is_refused_as_ham():
     assert roles(SERVERS["Junk Email"], ham_folders=("Deleted Items",)) == {"Junk Email": "JUNK"}
     assert len(choice(SERVERS["Junk Email"], ham_folders=("Deleted Items",)).failures) == 1
+
+
+@pytest.mark.parametrize("name", ["IsSpam", "ConfirmedSpam", "SpamTraining", "learn-isspam", "missedspam", "JUNKMAIL"])
+def test_a_folder_that_may_hold_spam_is_never_ham(name):
+    assert roles([name]).get(name) != "OWN"
+
+
+@pytest.mark.parametrize("name", ["NotSpam", "IsNotSpam", "nospam", "Non-Junk", "Junkers"])
+def test_unless_its_name_denies_it(name):
+    assert roles([name])[name] == "OWN"

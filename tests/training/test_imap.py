@@ -74,10 +74,10 @@ def test_mail_in_junk_against_our_verdict_counts_at_once(site, ada):
 
 @pytest.mark.parametrize("raw", [HAM, with_verdict(HAM, 12), with_verdict(HAM, -3)], ids=["none", "yes", "no"])
 def test_moves_between_junk_and_inbox_relabel_even_unread(site, ada, raw):
-    ada.put(JUNK, raw, **UNREAD)
+    ada.put("INBOX", raw, **UNREAD)
     site.run("train")
 
-    for source, target, label in [(JUNK, "INBOX", "ham"), ("INBOX", JUNK, "spam"), (JUNK, "INBOX", "ham")]:
+    for source, target, label in [("INBOX", JUNK, "spam"), (JUNK, "INBOX", "ham")]:
         ada.move(source, target)
         assert after_training(site, HAM) == label
 

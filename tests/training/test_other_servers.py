@@ -3,7 +3,7 @@
 import pytest
 
 from milter_nb.demo import sample
-from tests.support.imap_proxy import Stalwart, WithoutKeywords
+from tests.support.imap_proxy import Cyrus, Gmail, Stalwart, WithoutKeywords
 from tests.support.site import HAM, SPAM
 
 JUNK = "Rubbish"
@@ -56,3 +56,25 @@ def test_a_keyword_counts_though_stalwart_does_not_list_it(site, ada_behind, fol
 def test_a_server_without_keywords_is_not_asked_for_them(site, ada_behind):
     ada_behind(WithoutKeywords).put(JUNK, *map(sample.spam, range(3)))
     assert site.run("train").startswith("learned 3,")
+
+
+@pytest.mark.parametrize(("archived", "label"), [(True, "ham"), (False, None)])
+def test_gmails_archive_is_no_deletion(site, ada_behind, archived, label):
+    ada = ada_behind(Gmail)
+    ada.put("Everything", SPAM)
+    site.run("train")
+    ada.put("INBOX", HAM)
+    site.run("train")
+
+    ada.move("INBOX", "Everything" if archived else "Trash")
+    site.run("train")
+
+    assert (site.label(HAM), site.label(SPAM)) == (label, None)
+
+
+def test_cyruss_public_folders_are_not_learned(site, ada_behind):
+    ada = ada_behind(Cyrus)
+    ada.put("INBOX/Work", HAM)
+    ada.put("announcements", SPAM)
+    site.run("train")
+    assert (site.label(HAM), site.label(SPAM)) == ("ham", None)

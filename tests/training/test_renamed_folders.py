@@ -156,7 +156,7 @@ def test_a_run_that_is_cut_off_does_not_lose_track_of_the_rename(site, ada, monk
     [
         ("Junk", OLD, "INBOX", (0, "rescued from Junk")),
         ("Junk", OLD, "Just made", (0, "rescued from Junk")),
-        ("Junk", OLD, "Junk", (1, "moved to Junk")),
+        ("Junk", OLD, "Junk", (1, "found there")),  # unread and straight back, so perhaps not a person's doing
         ("Keep", "Spam", "Junk", (1, "moved to Junk")),
         ("Keep", "Spam", "INBOX", (0, "rescued from Junk")),
     ],

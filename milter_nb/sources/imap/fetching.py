@@ -26,7 +26,7 @@ class Unfetched(NamedTuple):
 
 def fetch(connection: Connection, uids: Sequence[int]) -> Iterator[Fetched | Unfetched]:
     """One result for each UID. A message that the server cannot give costs only itself."""
-    for found in _fetch_section(connection, uids, f"BODY.PEEK[]<0.{FIRST_BYTES}>"):
+    for found in _fetch_section(connection, uids, [f"BODY.PEEK[]<0.{FIRST_BYTES}>"]):
         if isinstance(found, Fetched) and len(found.raw) == FIRST_BYTES:
             try:
                 found = found._replace(raw=found.raw + _rest(connection, found.uid))
@@ -35,19 +35,23 @@ def fetch(connection: Connection, uids: Sequence[int]) -> Iterator[Fetched | Unf
         yield found
 
 
-def fetch_headers(connection: Connection, uids: Sequence[int], names: Sequence[str]) -> Iterator[Fetched | Unfetched]:
-    return _fetch_section(connection, uids, f"BODY.PEEK[HEADER.FIELDS ({' '.join(names)})]")
+def fetch_headers(
+    connection: Connection, uids: Sequence[int], names: Sequence[str], body_bytes: int = 0
+) -> Iterator[Fetched | Unfetched]:
+    """The named fields, and so much of the body."""
+    body = [f"BODY.PEEK[TEXT]<0.{body_bytes}>"] if body_bytes else []
+    return _fetch_section(connection, uids, [f"BODY.PEEK[HEADER.FIELDS ({' '.join(names)})]", *body])
 
 
-def _fetch_section(connection: Connection, uids: Sequence[int], section: str) -> Iterator[Fetched | Unfetched]:
+def _fetch_section(connection: Connection, uids: Sequence[int], sections: list[str]) -> Iterator[Fetched | Unfetched]:
     try:
-        replies = connection.ask(lambda client: client.fetch(uids, ["INTERNALDATE", section]))
+        replies = connection.ask(lambda client: client.fetch(uids, ["INTERNALDATE", *sections]))
     except RefusedError as error:
         if len(uids) == 1:
             yield Unfetched(uids[0], str(error))
         else:
             for uid in uids:
-                yield from _fetch_section(connection, [uid], section)
+                yield from _fetch_section(connection, [uid], sections)
         return
     for uid in uids:
         reply = replies.pop(uid, {})
@@ -106,4 +110,6 @@ def _slice(connection: Connection, uid: int, wanted: range) -> bytes:
 
 
 def _body(reply: dict[bytes, Any]) -> bytes | None:
-    return next((value for key, value in reply.items() if key.startswith(b"BODY[")), None)
+    """The sections that it holds, with HEADER before TEXT."""
+    sections = [reply[key] for key in sorted(reply) if key.startswith(b"BODY[") and reply[key] is not None]
+    return b"".join(sections) if sections else None

@@ -35,8 +35,9 @@ _NAMES = {
         boîte d'envoi, modèles, calendrier, tâches, bandeja de salida, plantillas, notas, calendario, contactos,
         tareas, posta in uscita, caixa de saída, postvak uit, исходящие""",
 }
-_SUSPECT = re.compile(r"(?<![a-z])(?:spam|junk)(?![a-z]{2})|спам|phish|quarant|virus|learn.?as.?spam|learnspam")
-_DENIAL = re.compile(r"(?<![a-z])(?:no|not|non|kein|nicht|pas|geen|не)(?![a-z])")
+_SUSPECT = re.compile(r"spam|junk(?!e[rt])|спам|phish|quarant|virus")
+_DENIAL = re.compile(r"(?<![a-z])(?:is)?(?:no|not|non|kein|nicht|pas|geen|не)(?:(?![a-z])|(?=spam|junk))")
+_WORD_IN_CAPITALS = re.compile(r"(?<=[a-z])(?=[A-Z])")
 
 
 def _plain(name: str) -> str:
@@ -53,5 +54,6 @@ def use_of(name: str) -> str | None:
 
 
 def may_hold_spam(name: str) -> bool:
-    """Such as "Old spam", but not "Not spam"."""
-    return bool(_SUSPECT.search(name.lower())) and not _DENIAL.search(name.lower())
+    """Such as "Old spam" and "IsSpam", but not "Not spam" or "NotSpam"."""
+    words = _WORD_IN_CAPITALS.sub(" ", name).lower()
+    return bool(_SUSPECT.search(name.lower())) and not _DENIAL.search(words)

@@ -48,21 +48,33 @@ class Choice(NamedTuple):
     warnings: list[str]
     #: The names of all folders that can hold mail, chosen or not.
     selectable: set[str]
+    #: The view that still has a message after Gmail has archived it.
+    all_mail: Folder | None
 
 
 def list_folders(client: IMAPClient) -> list[Listed]:
     shared: list[str] = []
+    personal: list[str] = []
     if client.has_capability("NAMESPACE"):
         spaces = client.namespace()
-        shared = [_decoded(prefix) for space in (spaces.other, spaces.shared) for prefix, _ in space or () if prefix]
+        shared = [_decoded(prefix) for space in (spaces.other, spaces.shared) for prefix, _ in space or ()]
+        personal = [_decoded(prefix) for prefix, _ in spaces.personal or ()]
     found = []
     for attributes, delimiter, listed in client.list_folders():
         wire_name = listed.decode("latin-1") if isinstance(listed, bytes) else listed
         name, delimiter = _canonical(_decoded(listed)), (delimiter or b"/").decode("latin-1")
         marks = frozenset(attribute.decode("latin-1").lstrip("\\").lower() for attribute in attributes)
-        prefix = next((prefix for prefix in shared if (name + delimiter).startswith(prefix)), None)
-        found.append(Listed(name, wire_name, delimiter, marks, prefix))
+        found.append(Listed(name, wire_name, delimiter, marks, _shared_under(name, delimiter, personal, shared)))
     return found
+
+
+def _shared_under(name: str, delimiter: str, personal: list[str], shared: list[str]) -> str | None:
+    """The longest prefix decides. Cyrus's public folders have an empty one, so each at the top stands for itself."""
+    fitting = [prefix for prefix in personal + shared if (name + delimiter).startswith(prefix)]
+    longest = max(fitting, key=len, default=None)
+    if name == "INBOX" or longest is None or longest in personal:
+        return None
+    return longest or name.partition(delimiter)[0]
 
 
 def choose(listing: Sequence[Listed], mailbox: Mailbox, settings: Settings) -> Choice:
@@ -104,8 +116,9 @@ def choose(listing: Sequence[Listed], mailbox: Mailbox, settings: Settings) -> C
     folders = [f for f in chosen.values() if f.name in selectable and (f.spam or f.name not in trash)]
     lacks_junk = account.spam_folders is None and not any(f.spam for f in folders)
     outgoing = [folder(name, False)._replace(role=Role.SENT) for name in sent if name in selectable - chosen.keys()]
+    all_mail = next((folder(name, False) for name in tree.used_as("all") if name in selectable), None)
     folders.sort(key=lambda f: f.role.value)
-    return Choice(folders, outgoing, failures, [NO_JUNK] if lacks_junk else [], selectable)
+    return Choice(folders, outgoing, failures, [NO_JUNK] if lacks_junk else [], selectable, all_mail)
 
 
 def trouble(folder: Folder, mailbox: Mailbox, error: RefusedError) -> str:

@@ -5,9 +5,12 @@ is. The windows start small at the newest mail, which is where most changes are.
 """
 
 from collections.abc import Sequence
+from datetime import date, timedelta
+from functools import cache
 from typing import NamedTuple
 
 from imapclient import IMAPClient
+from imapclient.datetime_util import parse_to_datetime
 
 from milter_nb.sources.imap.connection import Connection, FolderStatus, RefusedError
 
@@ -31,10 +34,11 @@ class Flags(NamedTuple):
     read: bool
     #: True for a junk keyword, False for a not-junk one, and None for neither or both.
     keyword: bool | None
+    answered: bool
 
 
-# There are only six, and a folder may have half a million messages.
-_FLAGS = {(read, keyword): Flags(read, keyword) for read in (False, True) for keyword in (None, False, True)}
+# There are only twelve, and a folder may have half a million messages.
+_shared_flags = cache(Flags)
 
 
 def windows(connection: Connection, status: FolderStatus) -> list[Window]:
@@ -89,13 +93,20 @@ def _flags(connection: Connection, status: FolderStatus, criteria: list[str]) ->
     if not uids:
         return {}
     unread = set(_search(connection, [*criteria, "UNSEEN"]))
+    answered = set(_search(connection, [*criteria, "ANSWERED"]))
     marked: dict[bool, set[int]] = {True: set(), False: set()}
     for junk, names in _KEYWORDS.items():
         for name in names:
             if status.may_have(name):  # Exchange has no keywords, and refuses a search for one
                 marked[junk].update(_search(connection, [*criteria, "KEYWORD", name]))
     keywords = {uid: junk for junk in marked for uid in marked[junk] - marked[not junk]}
-    return {uid: _FLAGS[uid not in unread, keywords.get(uid)] for uid in uids}
+    return {uid: _shared_flags(uid not in unread, keywords.get(uid), uid in answered) for uid in uids}
+
+
+def arrived_around(connection: Connection, day: date) -> list[int]:
+    """With a day to spare each way, since the server's days may begin at another hour than ours."""
+    criteria = ["UNDELETED", "SINCE", day - timedelta(1), "BEFORE", day + timedelta(2)]
+    return list(connection.ask(lambda client: client.search(criteria)))
 
 
 def arrival_times(connection: Connection, uids: Sequence[int]) -> dict[int, float]:
@@ -105,6 +116,14 @@ def arrival_times(connection: Connection, uids: Sequence[int]) -> dict[int, floa
     except RefusedError:
         return {}
     return {uid: date.timestamp() for uid, reply in replies.items() if (date := reply.get(b"INTERNALDATE"))}
+
+
+def time_of_saving(connection: Connection, uid: int) -> float | None:
+    """When the message came into the open folder, if the server says (RFC 8514)."""
+    if not connection.ask(lambda client: client.has_capability("SAVEDATE")):
+        return None
+    saved = connection.ask(lambda client: client.fetch([uid], ["SAVEDATE"])).get(uid, {}).get(b"SAVEDATE")
+    return parse_to_datetime(saved).timestamp() if saved else None
 
 
 def _search(connection: Connection, criteria: list[str]) -> list[int]:

@@ -7,16 +7,19 @@ mail program used. Where the server has CONDSTORE, only what changed is listed.
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from milter_nb.mail.extract import Reader
 from milter_nb.sources.imap import listing
 from milter_nb.sources.imap.connection import Connection, FolderStatus
 from milter_nb.sources.imap.folders import Folder
 from milter_nb.sources.imap.listing import Flags, Window
 from milter_nb.store.copies import Copies, Copy, FolderState, Next
-from milter_nb.store.votes import Votes
+from milter_nb.store.votes import Vote, Votes
 from milter_nb.training import labels, recording
+from milter_nb.training.imap import archived
 from milter_nb.training.labels import Act
 
 _MESSAGES_AT_ONCE = 5000  # whose copies are in memory together
+_COPY_AND_DELETE_SECONDS = 86400  # after longer, removing the original is only housekeeping
 
 
 @dataclass
@@ -34,15 +37,17 @@ class Changes:
 
     def copy(self, uid: int, identity: bytes, arrived: float, flags: Flags, waiting: Next = Next.NOTHING) -> Copy:
         state, keyword = self.state, None if flags.keyword is None else int(flags.keyword)
-        return Copy(
-            state.account, state.folder, state.validity, uid, identity, arrived, keyword, state.spam_side, waiting
-        )
+        place = state.account, state.folder, state.validity, uid
+        return Copy(*place, identity, arrived, keyword, state.spam_side, waiting, answered=int(flags.answered))
 
 
 class Survey:
     """Finds the changes in one mailbox's folders, and records what has left them."""
 
-    def __init__(self, connection: Connection, copies: Copies, now: float) -> None:
+    def __init__(
+        self, connection: Connection, copies: Copies, now: float, all_mail: Folder | None, reader: Reader
+    ) -> None:
+        self.all_mail, self.reader = all_mail, reader
         self.connection, self.copies, self.database, self.now = connection, copies, copies.database, now
         self.earlier = copies.folders()
 
@@ -100,31 +105,46 @@ class Survey:
 
     def _record_departures(self, state: FolderState, uids: list[int]) -> None:
         """Each is taken for a deletion. If it turns up in another folder, the move then replaces that."""
+        kept = self._archived(state, uids)
         with self.database.writing():
             identities, left = list(self.copies.mark_gone(state, uids, self.now)), set(uids)
             self.copies.expire(self.now)
             for start in range(0, len(identities), _MESSAGES_AT_ONCE):
                 messages = self.copies.of_messages(identities[start : start + _MESSAGES_AT_ONCE])
-                moved = [copy for own in messages.values() for copy in _copied_earlier(own, state, left)]
+                moved = [copy for own in messages.values() for copy in _copied_earlier(own, state, left, self.now)]
                 self.copies.save([copy._replace(waiting=Next.LOOK_AGAIN) for copy in moved])
-                self._undo_reading([identity for identity, own in messages.items() if all(copy.gone for copy in own)])
+                gone = [identity for identity, own in messages.items() if all(copy.gone for copy in own)]
+                undone = self._undone_by_deletion([identity for identity in gone if identity not in kept])
+                recording.revise(self.database, [vote._replace(act=Act.DELETED) for vote in undone])
 
-    def _undo_reading(self, deleted: list[bytes]) -> None:
-        undone = [
-            vote._replace(act=Act.DELETED)
-            for own in Votes(self.database).on(deleted).values()
+    def _archived(self, state: FolderState, uids: list[int]) -> set[bytes]:
+        """Of those whose deletion would take a lesson back."""
+        if self.all_mail is None:
+            return set()
+        left = self.copies.with_uids(state, uids).values()
+        at_stake = {vote.identity for vote in self._undone_by_deletion([copy.identity for copy in left])}
+        chosen = [copy for copy in left if copy.identity in at_stake]
+        return archived.still_in(self.connection, self.all_mail, chosen, self.reader) if chosen else set()
+
+    def _undone_by_deletion(self, identities: list[bytes]) -> list[Vote]:
+        return [
+            vote
+            for own in Votes(self.database).on(identities).values()
             for vote in own
             if vote.account == self.copies.account and labels.is_undone_by_deletion(vote, self.now)
         ]
-        recording.revise(self.database, undone)
 
 
-def _copied_earlier(own: Sequence[Copy], source: FolderState, left: set[int]) -> list[Copy]:
-    """Where a program copied a message to another folder, and has only now removed the original, that is a move."""
+def _copied_earlier(own: Sequence[Copy], source: FolderState, left: set[int], now: float) -> list[Copy]:
+    """Where a program copied a message to another folder, and has only now removed the original, that is a move.
+
+    A twin that was there all along, or that came from somewhere else, has not moved.
+    """
     deliveries = {
         c.arrived for c in own if (c.folder, c.validity) == (source.folder, source.validity) and c.uid in left
     }
-    return [copy for copy in own if copy.gone is None and copy.folder != source.folder and copy.arrived in deliveries]
+    copies = [copy for copy in own if copy.gone is None and copy.copied_from == source.folder]
+    return [copy for copy in copies if copy.arrived in deliveries and now - copy.seen < _COPY_AND_DELETE_SECONDS]
 
 
 def _lost_keyword(copy: Copy, flags: Flags) -> bool:
@@ -132,4 +152,9 @@ def _lost_keyword(copy: Copy, flags: Flags) -> bool:
 
 
 def _is_news(copy: Copy, flags: Flags) -> bool:
-    return flags.keyword not in (None, copy.keyword) or (flags.read and copy.waiting == Next.BEING_READ)
+    is_newly_answered = flags.answered and not copy.answered and not copy.spam_side
+    return (
+        flags.keyword not in (None, copy.keyword)
+        or is_newly_answered
+        or (flags.read and copy.waiting == Next.BEING_READ)
+    )

@@ -1,6 +1,6 @@
-"""Read the headers of what is new in a Sent folder. Sent mail that is later deleted still counts."""
+"""Read the start of what is new in a Sent folder. Sent mail that is later deleted still counts."""
 
-from milter_nb.mail.outgoing import FIELDS, outgoing
+from milter_nb.mail.outgoing import BODY_BYTES, FIELDS, outgoing
 from milter_nb.sources.imap import fetching, listing
 from milter_nb.sources.imap.connection import Connection, RefusedError
 from milter_nb.sources.imap.fetching import Unfetched
@@ -27,7 +27,7 @@ def learn_sent(connection: Connection, copies: Copies, folder: Folder, now: floa
     uids = listing.present_from(connection, status, state.next_uid)
     for start in range(0, len(uids), _BATCH):
         written, refused = [], []
-        for found in fetching.fetch_headers(connection, uids[start : start + _BATCH], FIELDS):
+        for found in fetching.fetch_headers(connection, uids[start : start + _BATCH], FIELDS, BODY_BYTES):
             if isinstance(found, Unfetched):
                 refused.append(found)
                 continue

@@ -12,10 +12,11 @@ from milter_nb.store.votes import Vote
 from milter_nb.training import labels
 from milter_nb.training.imap.changes import Changes
 from milter_nb.training.imap.renames import Renames
-from milter_nb.training.labels import Act, Meaning, Sighting
+from milter_nb.training.labels import Meaning, Sighting
 from milter_nb.training.preparing import Learnable
 from milter_nb.training.recording import Ballot
 
+_STRAIGHT_BACK_SECONDS = 600
 _FEW_COPIES = 20  # so many cost less to read again than to keep in memory for every message
 
 
@@ -26,6 +27,8 @@ class Arrival(NamedTuple):
     flags: Flags
     verdict: PastVerdict | None
     message: Learnable
+    #: The server says that it has been in this folder since its delivery.
+    never_moved: bool = False
 
 
 class _Past(NamedTuple):
@@ -35,11 +38,14 @@ class _Past(NamedTuple):
     last_gone: dict[int, Copy]
     #: The times of arrival of them all.
     deliveries: set[float]
+    #: By time of arrival, a folder that has had it since an earlier run.
+    lying_in: dict[float, str]
 
     @classmethod
-    def of(cls, copies: Sequence[Copy]) -> "_Past":
+    def of(cls, copies: Sequence[Copy], now: float) -> "_Past":
         gone = sorted((copy for copy in copies if copy.gone), key=lambda copy: copy.gone or 0.0)
-        return cls({copy.spam_side: copy for copy in gone}, {copy.arrived for copy in copies})
+        lying_in = {copy.arrived: copy.folder for copy in copies if not copy.gone and copy.seen < now}
+        return cls({copy.spam_side: copy for copy in gone}, {copy.arrived for copy in copies}, lying_in)
 
 
 class Observer:
@@ -53,20 +59,30 @@ class Observer:
         self._numerous: dict[bytes, _Past] = {}
 
     def observe(self, changes: Changes, arrivals: Sequence[Arrival]) -> Iterator[tuple[Arrival, Sighting]]:
-        """For a batch from one folder. Each arrival comes back with the side that its copy is to be stored on."""
+        """For a batch from one folder. Each arrival comes back with its copy as that is to be stored."""
         pasts = self._pasts({arrival.copy.identity for arrival in arrivals})
         stored = self.copies.with_uids(changes.state, [arrival.copy.uid for arrival in arrivals])
         for arrival in arrivals:
-            sighting = self._sighting(arrival, stored.get(arrival.copy.uid), pasts[arrival.copy.identity])
-            side = int(changes.folder.spam != sighting.carried)
-            yield arrival._replace(copy=arrival.copy._replace(spam_side=side)), sighting
+            copy, past, earlier = arrival.copy, pasts[arrival.copy.identity], stored.get(arrival.copy.uid)
+            sighting = self._sighting(arrival, earlier, past)
+            if earlier and earlier.identity:
+                copy = copy._replace(seen=earlier.seen, copied_from=earlier.copied_from)
+            else:
+                is_copy = self._origin(arrival, past) is None
+                copy = copy._replace(seen=self.now, copied_from=past.lying_in.get(copy.arrived) if is_copy else None)
+            yield arrival._replace(copy=copy._replace(spam_side=int(changes.folder.spam != sighting.carried))), sighting
         for arrival in arrivals:
             pasts[arrival.copy.identity].deliveries.add(arrival.copy.arrived)
 
     def _pasts(self, identities: set[bytes]) -> dict[bytes, _Past]:
         found = self.copies.of_messages([identity for identity in identities if identity not in self._numerous])
-        self._numerous |= {identity: _Past.of(own) for identity, own in found.items() if len(own) > _FEW_COPIES}
-        return {identity: self._numerous.get(identity) or _Past.of(found.get(identity, ())) for identity in identities}
+        self._numerous |= {
+            identity: _Past.of(own, self.now) for identity, own in found.items() if len(own) > _FEW_COPIES
+        }
+        return {
+            identity: self._numerous.get(identity) or _Past.of(found.get(identity, ()), self.now)
+            for identity in identities
+        }
 
     def _sighting(self, arrival: Arrival, stored: Copy | None, past: _Past) -> Sighting:
         """`stored` is what the store has under the same UID, which may never have been fetched."""
@@ -92,10 +108,12 @@ class Observer:
             verdict=verdict,
             keyword=arrival.flags.keyword,
             earlier_keyword=None if earlier is None or earlier.keyword is None else bool(earlier.keyword),
+            answered=arrival.flags.answered,
+            is_straight_back=self._was_just_rescued(copy, past),
             first_sight=is_new and origin is None,
             came_from=self._role_left(origin, changes) if origin and not stayed and not carried else None,
-            junk_was_passed=self.unseen_in_junk > 0,
-            in_bulk=moved_together > labels.BULK,
+            junk_was_passed=self.unseen_in_junk > 0 and not arrival.never_moved,
+            in_bulk=moved_together > labels.A_FEW,
             old=changes.is_import and self.now - copy.arrived > labels.SOON_SECONDS,
             is_forward=arrival.message.kind is Kind.FORWARD,
             carried=carried,
@@ -103,11 +121,12 @@ class Observer:
 
     def ballots(self, arrival: Arrival, seen: Sighting, meaning: Meaning) -> list[Ballot]:
         copy, changes = arrival.copy, self.by_folder[arrival.copy.folder]
-        if meaning.act is Act.RESCUED and seen.first_sight:
+        if seen.first_sight and seen.verdict and seen.verdict.spam and not meaning.spam:
             self.unseen_in_junk -= 1
         category = changes.folder.category if meaning.spam == changes.folder.spam else None
         # What an import finds may have been done at any time since delivery, so it overrules nothing later.
         acted_at = min(copy.arrived, self.now) if changes.is_import and seen.came_from is None else self.now
+        complaint = min(self.now, acted_at + labels.SOON_SECONDS) if labels.is_complaint(meaning, seen) else None
         return [
             Ballot(
                 Vote(
@@ -122,6 +141,7 @@ class Observer:
                     sender=message.sender,
                 ),
                 message,
+                complaint,
             )
             for message in arrival.message.lessons(spam=meaning.spam)
         ]
@@ -130,10 +150,21 @@ class Observer:
         """The copy that was moved here. A move keeps INTERNALDATE (RFC 9051 section 6.4.7); a new delivery does not."""
         copy, gone = arrival.copy, past.last_gone.values()
         last = max(gone, key=lambda other: (other.gone, other.spam_side == copy.spam_side), default=None)
-        if last is None or last.arrived == copy.arrived:
+        if last is None or (last.gone != self.now and past.lying_in.get(copy.arrived) not in (None, copy.folder)):
+            # With its twin still in another folder, it is a copy of that.
+            return None
+        if last.arrived == copy.arrived:
             return last
         is_new_mail = self.by_folder[copy.folder].folder.role is Role.INBOX and not arrival.flags.read
         return last if last.gone == self.now and not is_new_mail else None  # the mail program uploaded it again
+
+    def _was_just_rescued(self, copy: Copy, past: _Past) -> bool:
+        in_junk = past.last_gone.get(1)
+        return (
+            in_junk is not None
+            and in_junk.arrived == copy.arrived
+            and self.now - (in_junk.gone or 0) < _STRAIGHT_BACK_SECONDS
+        )
 
     def _is_same_folder(self, origin: Copy, stored: Copy | None, here: Changes) -> bool:
         """Whether the message came along with a renamed or rebuilt folder, or has come back to where it was."""

@@ -56,7 +56,9 @@ def _keep_newest(connection: Connection, copies: Copies, pool: list[tuple[Change
                 known = copies.with_uids(changes.state, [copy.uid for copy in passed])
                 copies.save(
                     [
-                        known[c.uid]._replace(keyword=c.keyword, waiting=c.waiting) if c.uid in known else c
+                        known[c.uid]._replace(keyword=c.keyword, waiting=c.waiting, answered=c.answered)
+                        if c.uid in known
+                        else c
                         for c in passed
                     ]
                 )

@@ -13,10 +13,12 @@ from milter_nb.config.settings import Settings
 from milter_nb.errors import MilterNBError, safe_summary
 from milter_nb.mail import headers
 from milter_nb.policy import marking
+from milter_nb.policy.marking import PastVerdict
 from milter_nb.sources.imap import fetching, folders, listing
 from milter_nb.sources.imap.connection import Connection, RefusedError
-from milter_nb.sources.imap.fetching import Unfetched
+from milter_nb.sources.imap.fetching import Fetched, Unfetched
 from milter_nb.sources.imap.folders import Choice, Folder
+from milter_nb.sources.imap.listing import Flags
 from milter_nb.sources.imap.mailboxes import Mailbox
 from milter_nb.sources.imap.roles import Role
 from milter_nb.store.copies import Copies, Copy, Next
@@ -24,13 +26,13 @@ from milter_nb.store.database import Access, Generation, OutdatedError
 from milter_nb.store.opening import connect
 from milter_nb.store.votes import Votes
 from milter_nb.training import labels, recording
-from milter_nb.training.imap import origins, surplus
+from milter_nb.training.imap import origins, proving, surplus
 from milter_nb.training.imap.changes import Changes, Survey
 from milter_nb.training.imap.renames import Renames
 from milter_nb.training.imap.sent import learn_sent
 from milter_nb.training.imap.sightings import Arrival, Observer
 from milter_nb.training.labels import Act, Silence
-from milter_nb.training.preparing import Skipped, prepare, reader_for
+from milter_nb.training.preparing import Learnable, Skipped, prepare, reader_for
 from milter_nb.training.recording import Ballot, Tally
 
 _FETCHED = 50  # messages in one reply, which is then at most 19 MB
@@ -95,19 +97,19 @@ class _Sync:
         self.outcome.folders = choice.folders
         self.outcome.failures += choice.failures
         self.outcome.warnings += choice.warnings
-        self._learn_sorted(choice)
-        for folder in choice.sent:
+        for folder in choice.sent:  # first, so that it is known whether junked mail is a correspondent's
             try:
                 self.outcome.tally.sent += learn_sent(
                     self.connection, self.copies, folder, self.now, self.outcome.warnings
                 )
             except RefusedError as error:
                 self._fail(folder, error)
-        self.outcome.has_changes |= bool(self.outcome.tally.sent)
+        self.outcome.has_changes = bool(self.outcome.tally.sent)
+        self._learn_sorted(choice)
 
     def _learn_sorted(self, choice: Choice) -> None:
-        survey, changes = Survey(self.connection, self.copies, self.now), []
         reader = reader_for(self.settings)
+        survey, changes = Survey(self.connection, self.copies, self.now, choice.all_mail, reader), []
         for folder in choice.folders:
             try:
                 self.outcome.has_changes |= origins.read_again(self.connection, self.copies, folder, reader)
@@ -186,9 +188,22 @@ class _Sync:
                 batch.unlearnable.append(changes.copy(found.uid, b"", found.arrived, flags))
             else:
                 verdict = marking.past_verdict(found.raw[: headers.split(found.raw).body])
+                if changes.folder.spam or flags.keyword:
+                    message = self._checked(found.raw, message, flags, verdict)
                 copy = changes.copy(found.uid, message.itself.identity, found.arrived, flags)
-                batch.arrivals.append(Arrival(copy, flags, verdict, message))
+                may_be_rescued = verdict and verdict.spam and flags.read and changes.folder.role is Role.INBOX
+                never_moved = bool(may_be_rescued and not changes.is_import and self._was_delivered_here(found))
+                batch.arrivals.append(Arrival(copy, flags, verdict, message, never_moved))
         return good
+
+    def _was_delivered_here(self, message: Fetched) -> bool:
+        saved = listing.time_of_saving(self.connection, message.uid)
+        return saved is not None and saved - message.arrived <= 1  # both are in whole seconds
+
+    def _checked(self, raw: bytes, message: Learnable, flags: Flags, verdict: PastVerdict | None) -> Learnable:
+        """What we tagged ourselves, and nobody has looked at, is no complaint."""
+        is_our_doing = verdict is not None and verdict.spam and not flags.read
+        return message if is_our_doing else proving.checked(self.settings, self.copies.database, raw, message)
 
     def _blame(self, changes: Changes, refused: list[Unfetched], good: int | None, *, is_last: bool) -> list[Unfetched]:
         """If the server still gives other messages, these are at fault. Returns those that cannot be judged yet."""
