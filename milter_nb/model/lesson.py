@@ -17,7 +17,7 @@ class Lesson(NamedTuple):
     deliberate: bool = False
     #: Ham from a sender whom others call spam. It is counted after every other lesson, so that it prevails.
     defended: bool = False
-    #: A mail program may have chosen the label, so it counts only if it is typical of its class.
+    #: The label is a guess, so it counts only if it is typical of its class.
     guessed: bool = False
     #: What it counts for at most, which is less than 1 in a burst.
     share: float = 1.0

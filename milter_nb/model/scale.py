@@ -21,7 +21,7 @@ _HAM_ABOVE = 0.003
 _TAIL = 2.0
 # In log-odds. Mail unlike anything learned has evidence near 0, and must pass however clean the lessons were. Without
 # its origin to speak for it, it needs more room. Ham that scores above the highest bound is spam that nobody junked.
-LOWEST, LOWEST_IF_UNSEEN, _HIGHEST = 1.0, 2.5, 9.0
+LOWEST, LOWEST_IF_UNSEEN, _HIGHEST = 1.0, 2.9, 9.0
 # Log-odds beyond the tag point, and the score that they get. Between 0 and 8 a verdict is too uncertain to be
 # learned unconfirmed. It is a long way to 10, because many Sieve rules discard mail there.
 _SCALE = ((-14.0, -5.0), (-7.0, 0.0), (0.0, TAG), (2.0, 8.0), (8.0, 10.0), (13.0, 15.0))

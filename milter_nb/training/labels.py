@@ -5,7 +5,7 @@ act is worth. An account has one vote on a message, which `updated_vote` keeps
 up to date, and `decide` turns all accounts' votes into the lesson's label.
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from enum import Enum, StrEnum
 from typing import NamedTuple
@@ -25,6 +25,8 @@ SOON_SECONDS = 7 * 86400
 _CLOSE_FROM, _CLOSE_TO = 0.0, 8.0
 # Someone who keeps this many of a sender's messages wants them. The newest few are enough to defend the sender.
 _KEEPS, _DEFENDED = 2, 5
+# Some people keep whatever spam we miss, but that seldom comes so often from one sender.
+_KEEPS_AS_USUAL = 3
 
 
 class Act(StrEnum):
@@ -37,6 +39,7 @@ class Act(StrEnum):
     FOUND = "found there"
     GUESSED = "perhaps a mail program's guess"
     KEPT_FOR_WEEKS = "kept for weeks"
+    KEPT_AS_USUAL = "kept for weeks, like its sender's other mail"
     TAUGHT_IN_BULK = "given to learn among others"
     TIDIED = "tidied away"
     MOVED = "moved with many others"
@@ -58,6 +61,8 @@ class Worth(NamedTuple):
     active: bool = False
     #: It counts even for a message that the administrator had us forget.
     correction: bool = False
+    #: It is so often wrong that the lesson counts only if it is typical of its label.
+    guessed: bool = False
     state: State = State.COUNTS
 
 
@@ -67,8 +72,9 @@ ACTS: dict[str, Worth] = {
     Act.LEFT_STANDING:  Worth(2, state=State.SETTLING),
     Act.READ:           Worth(3),
     Act.FOUND:          Worth(3),
-    Act.GUESSED:        Worth(3),
-    Act.KEPT_FOR_WEEKS: Worth(3),
+    Act.GUESSED:        Worth(3, guessed=True),
+    Act.KEPT_FOR_WEEKS: Worth(3, guessed=True),
+    Act.KEPT_AS_USUAL:  Worth(3),
     Act.TAUGHT_IN_BULK: Worth(4, active=True, correction=True),
     Act.TIDIED:         Worth(5, active=True),
     Act.MOVED:          Worth(5, active=True),
@@ -86,7 +92,7 @@ OVERTURNING = (Act.JUNKED, Act.RESCUED, Act.MARKED)
 OVERRULING_US = (*OVERTURNING, Act.MOVED, Act.GUESSED)
 _HOUSEKEEPING = (Act.TIDIED, Act.FILED, Act.ANSWERED)
 _TAUGHT = (Act.TAUGHT, Act.TAUGHT_IN_BULK)
-_MERE_READING = (Act.UNCONFIRMED, Act.LEFT_STANDING, Act.READ, Act.KEPT, Act.KEPT_FOR_WEEKS)
+_MERE_READING = (Act.UNCONFIRMED, Act.LEFT_STANDING, Act.READ, Act.KEPT, Act.KEPT_FOR_WEEKS, Act.KEPT_AS_USUAL)
 
 
 def worth(vote: Vote) -> Worth:
@@ -269,7 +275,7 @@ def decide(votes: Sequence[Vote]) -> Labelling:
         contenders = later if overruled else [taught]
     winner = min(contenders, key=_precedence)
     deliberate = any(worth(vote).deliberate and vote.spam == winner.spam for vote in votes)
-    guessed = winner.act == Act.GUESSED
+    guessed = worth(winner).guessed
     return Labelling(
         winner.spam, winner.category, winner.account, winner.folder, deliberate, worth(winner).state, guessed
     )
@@ -277,6 +283,18 @@ def decide(votes: Sequence[Vote]) -> Labelling:
 
 def _precedence(vote: Vote) -> tuple[int, int, bool, float, str]:
     return -worth(vote).rank, vote.spam, vote.category is None, vote.cast_at, vote.account
+
+
+def confirmed(kept: Sequence[Vote], on_sender: Sequence[Vote]) -> list[Vote]:
+    """New votes, now that one sender's `kept` mail is weeks old. `on_sender` has all the users' votes on their mail."""
+    in_ham = Counter(vote.account for vote in on_sender if not vote.spam and vote.act != Act.DELETED)
+    is_usual = in_ham.total() > sum(vote.spam for vote in on_sender)
+    keepers = {account for account, count in in_ham.items() if is_usual and count >= _KEEPS_AS_USUAL}
+    earlier = [vote for vote in on_sender if vote.act == Act.KEPT_FOR_WEEKS and vote.account in keepers]
+    return [
+        vote._replace(act=Act.KEPT_AS_USUAL if vote.account in keepers else Act.KEPT_FOR_WEEKS)
+        for vote in (*kept, *earlier)
+    ]
 
 
 class Defence(NamedTuple):

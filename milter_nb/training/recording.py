@@ -1,6 +1,6 @@
 """Store new votes, and the labels that follow from them. The caller holds `writing()`."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -125,9 +125,12 @@ def update_labels(database: Database, before: dict[bytes, list[Vote]], after: di
 
 def confirm_kept(database: Database, now: float) -> int:
     """Let mail count as ham that we passed narrowly, and that somebody has kept for weeks. Returns how much."""
-    kept = Votes(database).still_kept(Act.UNCONFIRMED, now - labels.WEEKS_SECONDS)
-    revise(database, [vote._replace(act=Act.KEPT_FOR_WEEKS) for vote in kept])
-    return len({vote.identity for vote in kept})
+    votes, by_sender = Votes(database), defaultdict(list)
+    for vote in votes.still_kept(Act.UNCONFIRMED, now - labels.WEEKS_SECONDS):
+        by_sender[vote.sender].append(vote)
+    revised = [vote for sender, kept in by_sender.items() for vote in labels.confirmed(kept, votes.on_sender(sender))]
+    revise(database, revised)
+    return len({vote.identity for vote in revised})
 
 
 def defend_senders(database: Database) -> None:

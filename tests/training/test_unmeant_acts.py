@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from milter_nb.demo import sample
 from milter_nb.training import bursts
 from tests.support.mail import message, newsletter, text_of, with_verdict
+from tests.support.senders import with_from
 from tests.support.site import HAM, SPAM
 
 JUNK = "Rubbish"
@@ -179,6 +180,14 @@ def test_answering_confirms_ham(site, ada):
 def test_keeping_for_two_weeks_confirms_ham(site, ada, days, label):
     ada.put("INBOX", with_verdict(HAM, 3), days_ago=days)
     assert lesson(site, HAM) == (label, False)
+
+
+@pytest.mark.parametrize(("senders", "doubted"), [(1, False), (3, True)])
+def test_odd_mail_that_is_kept_for_weeks_counts_only_if_its_sender_is_a_usual_one(site, ada, senders, doubted):
+    raws = [with_from(newsletter(n), f"editor{n % senders}@gazette.example") for n in range(3)]
+    ada.put("INBOX", *(with_verdict(raw, 3) for raw in raws), days_ago=20)
+    assert lesson(site, raws[0]) == ("ham", False)
+    assert site.explain(raws[0])["doubted"] == doubted
 
 
 def test_deleting_takes_back_what_keeping_against_others_taught(site, ada, bob):
