@@ -9,9 +9,11 @@ import pytest
 from milter_nb.demo import sample
 from milter_nb.mail.extract import Reader
 from milter_nb.store.database import Access
+from milter_nb.store.distrust import Complaints
 from milter_nb.store.lessons import Lessons
 from milter_nb.store.opening import connect
 from milter_nb.store.tables import TABLES
+from milter_nb.store.votes import Votes
 from tests.support.mail import newsletter, received, spam_from
 from tests.support.processes import eventually
 from tests.support.site import HAM, SPAM, Site
@@ -113,3 +115,14 @@ def test_a_released_history_is_read_and_added_to(site, released):
     eventually(lambda: site.run("history", "--json").count("\n") == 3)
     verdicts = [json.loads(line)["verdict"] for line in site.run("history", "--json").splitlines()]
     assert verdicts == ["spam", "ham", "untrained"]
+
+
+def test_what_users_had_junked_still_ends_trust_but_our_own_verdicts_do_not(old_site):
+    old_site.learn()
+    with connect(old_site.settings, Access.READ) as database:
+        complaints = Complaints(database).all()
+        acts = Votes(database).on([each.identity for each in complaints])
+    found = {vote.act for own in acts.values() for vote in own}
+    assert {"moved to Junk", "found there"} <= found
+    assert "our verdict left standing" not in found
+    assert all(each.proven and each.sender for each in complaints)
