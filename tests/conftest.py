@@ -42,6 +42,16 @@ def dovecot():
         yield server
 
 
+@pytest.fixture
+def ada(dovecot):
+    return dovecot.user()
+
+
+@pytest.fixture
+def bob(dovecot):
+    return dovecot.user()
+
+
 @pytest.fixture(params=["sqlite", "postgres"])
 def new_site(request, start):
     """Makes empty sites, once on each store."""

@@ -108,9 +108,8 @@ class Worker:
         deadline = time.monotonic() + SCAN_SECONDS
         self.jobs.put(job)
         job.done.acquire(timeout=SCAN_SECONDS)
-        return job.decision.settle(
-            deadline - time.monotonic()
-        )  # on this thread, so that no other message waits for DNS
+        # On this thread, so that no other message waits for DNS.
+        return job.decision.settle(deadline - time.monotonic())
 
     def _next_batch(self) -> list[_Job]:
         """Whatever is waiting: a batch costs less for each message, and nobody waits for one to fill."""

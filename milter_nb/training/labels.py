@@ -5,7 +5,6 @@ act is worth. An account has one vote on a message, which `updated_vote` keeps
 up to date, and `decide` turns all accounts' votes into the lesson's label.
 """
 
-from collections import Counter, defaultdict
 from collections.abc import Sequence
 from enum import Enum, StrEnum
 from typing import NamedTuple
@@ -23,10 +22,6 @@ WEEKS_SECONDS = 14 * 86400
 SOON_SECONDS = 7 * 86400
 # Between these scores our verdict is too often wrong to be learned when nobody has confirmed it.
 _CLOSE_FROM, _CLOSE_TO = 0.0, 8.0
-# Someone who keeps this many of a sender's messages wants them. The newest few are enough to defend the sender.
-_KEEPS, _DEFENDED = 2, 5
-# Some people keep whatever spam we miss, but that seldom comes so often from one sender.
-_KEEPS_AS_USUAL = 3
 
 
 class Act(StrEnum):
@@ -283,50 +278,6 @@ def decide(votes: Sequence[Vote]) -> Labelling:
 
 def _precedence(vote: Vote) -> tuple[int, int, bool, float, str]:
     return -worth(vote).rank, vote.spam, vote.category is None, vote.cast_at, vote.account
-
-
-def confirmed(kept: Sequence[Vote], on_sender: Sequence[Vote]) -> list[Vote]:
-    """New votes, now that one sender's `kept` mail is weeks old. `on_sender` has all the users' votes on their mail."""
-    in_ham = Counter(vote.account for vote in on_sender if not vote.spam and vote.act != Act.DELETED)
-    is_usual = in_ham.total() > sum(vote.spam for vote in on_sender)
-    keepers = {account for account, count in in_ham.items() if is_usual and count >= _KEEPS_AS_USUAL}
-    earlier = [vote for vote in on_sender if vote.act == Act.KEPT_FOR_WEEKS and vote.account in keepers]
-    return [
-        vote._replace(act=Act.KEPT_AS_USUAL if vote.account in keepers else Act.KEPT_FOR_WEEKS)
-        for vote in (*kept, *earlier)
-    ]
-
-
-class Defence(NamedTuple):
-    #: The ham that is to have the last word on the sender.
-    defended: list[bytes]
-    #: Votes that mean something else in the light of the dispute.
-    revised: list[Vote]
-
-
-def defend(votes: Sequence[Vote]) -> Defence:
-    """From the users' votes on one sender's mail: whoever wants that mail must go on getting it."""
-    by_account: dict[str, list[Vote]] = defaultdict(list)
-    for vote in sorted(votes, key=lambda vote: (vote.acted_at, vote.identity)):
-        if vote.act != Act.DELETED:
-            by_account[vote.account].append(vote)
-    wanted, junkers = [], {vote.account for vote in votes if vote.spam}
-    for account, own in by_account.items():
-        junked_at = max((vote.acted_at for vote in own if vote.spam and worth(vote).active), default=0.0)
-        ham = [vote for vote in own if not vote.spam and vote.acted_at > junked_at]
-        if len(ham) >= _KEEPS and junkers - {account}:
-            wanted += ham
-        elif junkers:
-            wanted += [vote for vote in ham if worth(vote).correction]
-        if junkers:  # such as the enquiries from a form through which spam comes too
-            answered = [vote for vote in own if vote.act == Act.ANSWERED]
-            wanted += answered if len(answered) > sum(vote.spam for vote in own) else []
-    wanted = sorted(set(wanted), key=lambda vote: (worth(vote).correction, vote.acted_at, vote.identity))
-    defended = wanted[-_DEFENDED:]
-    revised = [vote._replace(act=Act.KEPT) for vote in defended if not worth(vote).active and vote.act != Act.KEPT]
-    if any(worth(vote).correction for vote in wanted):  # we were wrong about this sender, so not only once
-        revised += [v._replace(act=Act.UNCONFIRMED) for v in votes if v.spam and v.act == Act.LEFT_STANDING]
-    return Defence([vote.identity for vote in defended], revised)
 
 
 def counts_personally(vote: Vote, site_disagrees: bool) -> bool:

@@ -11,7 +11,7 @@ from milter_nb.store.database import Database
 from milter_nb.store.distrust import Complaint, Complaints
 from milter_nb.store.lessons import Labelling, Lessons, NewLesson, State
 from milter_nb.store.votes import Vote, Votes
-from milter_nb.training import correspondents, labels
+from milter_nb.training import correspondents, labels, senders
 from milter_nb.training.labels import Act
 from milter_nb.training.preparing import Prepared
 
@@ -128,7 +128,7 @@ def confirm_kept(database: Database, now: float) -> int:
     votes, by_sender = Votes(database), defaultdict(list)
     for vote in votes.still_kept(Act.UNCONFIRMED, now - labels.WEEKS_SECONDS):
         by_sender[vote.sender].append(vote)
-    revised = [vote for sender, kept in by_sender.items() for vote in labels.confirmed(kept, votes.on_sender(sender))]
+    revised = [vote for sender, kept in by_sender.items() for vote in senders.confirmed(kept, votes.on_sender(sender))]
     revise(database, revised)
     return len({vote.identity for vote in revised})
 
@@ -138,7 +138,7 @@ def defend_senders(database: Database) -> None:
     votes = Votes(database)
     for sender in votes.disputed_senders():
         on_sender = votes.on_sender(sender)
-        defence = labels.defend(on_sender)
+        defence = senders.defend(on_sender)
         revise(database, defence.revised)
         Lessons(database).defend(defence.defended, [vote.identity for vote in on_sender if not vote.spam])
 

@@ -15,16 +15,6 @@ PHISH = message(
 
 
 @pytest.fixture
-def ada(dovecot):
-    return dovecot.user()
-
-
-@pytest.fixture
-def bob(dovecot):
-    return dovecot.user()
-
-
-@pytest.fixture
 def site(site, ada, bob):
     site.configure(imap={"accounts": [ada.account, bob.account]})
     site.train_on_sample().run("train")

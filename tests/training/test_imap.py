@@ -18,11 +18,6 @@ JUNK, UNREAD = "Rubbish", {"flags": ()}
 
 
 @pytest.fixture
-def ada(dovecot):
-    return dovecot.user()
-
-
-@pytest.fixture
 def site(new_site, ada):
     return new_site(imap={"accounts": [ada.account]})
 

@@ -19,11 +19,6 @@ JUNK = "Rubbish"
 
 
 @pytest.fixture
-def ada(dovecot):
-    return dovecot.user()
-
-
-@pytest.fixture
 def site(site, ada):
     site.configure(imap={"accounts": [ada.account]})
     return site

@@ -9,7 +9,7 @@ from milter_nb.policy.marking import PastVerdict
 from milter_nb.sources.imap.roles import Role
 from milter_nb.store.lessons import State
 from milter_nb.store.votes import Vote
-from milter_nb.training import labels
+from milter_nb.training import labels, senders
 from milter_nb.training.labels import Act, Sighting, Silence
 
 JUNK, INBOX, OWN = Role.JUNK, Role.INBOX, Role.OWN
@@ -143,16 +143,16 @@ def test_whoever_keeps_a_senders_mail_is_defended_but_one_message_is_not_keeping
     junked = [vote("bob", Act.JUNKED, SPAM, identity=bytes([n])) for n in range(3)]
     kept = [vote("ada", Act.UNCONFIRMED, HAM, identity=bytes([n])) for n in range(2)]
 
-    defence = labels.defend(junked + kept)
+    defence = senders.defend(junked + kept)
 
     assert (defence.defended, {each.act for each in defence.revised}) == ([b"\0", b"\1"], {Act.KEPT})
-    assert labels.defend(junked + kept[:1]) == ([], [])
+    assert senders.defend(junked + kept[:1]) == ([], [])
 
 
 def test_someone_who_has_come_to_junk_a_sender_no_longer_keeps_it():
     read = [vote("ada", Act.READ, HAM, identity=bytes([n])) for n in range(5)]
     junked = [vote(name, Act.JUNKED, SPAM, 2, b"last") for name in ("ada", "bob")]
-    assert labels.defend(read + junked) == ([], [])
+    assert senders.defend(read + junked) == ([], [])
 
 
 def test_the_manual_has_the_same_table():

@@ -17,16 +17,6 @@ MISSED, WRONGLY_TAGGED = with_verdict(SPAM, 2), with_verdict(HAM, 9)
 
 
 @pytest.fixture
-def ada(dovecot):
-    return dovecot.user()
-
-
-@pytest.fixture
-def bob(dovecot):
-    return dovecot.user()
-
-
-@pytest.fixture
 def site(site, ada, bob):
     site.configure(imap={"accounts": [ada.account, bob.account]})
     site.train_on_sample().run("train")
