@@ -16,6 +16,7 @@ SEARCHES = (
     ["--from", "news7@shop7.example"],
     ["--to", "user3@example.org", "--verdict", "reject"],
     ["--since", "1h"],
+    ["--subject", "parcel"],
 )
 
 
@@ -31,13 +32,14 @@ def made_up(count):
             verdict=verdict,
             score=score,
             required=5.0,
-            why="mostly the text and the links",
+            why="its wording +6.1; the client has no name +1.9; its links +0.8",
             sender=sender,
             author=sender,
             recipients=f"user{chance.randrange(500)}@example.org",
             subject=None if verdict == "ham" else "Your account will be closed unless you act today",
             other_filter=None,
-            identity=None,
+            identity=chance.randbytes(16),
+            mode="filter",
         )
 
 

@@ -3,7 +3,7 @@
 
 milter:
   socket: inet:127.0.0.1:8897   # or unix:/path
-  mode: filter                  # or trial, which only notes what it would have done
+  mode: filter                  # or beside, if another spam filter runs too; or trial, which only watches
   workers: auto                 # one worker process for each CPU core
   subject_tag: null             # such as "[SPAM]"; changing the Subject breaks DKIM signatures
   trusted_networks: []          # mail from these passes unscored, such as [192.0.2.0/24]

@@ -1,8 +1,15 @@
 """Failures that a person can act on, and how to tell of the others without leaking mail."""
 
+import errno
+
 
 class MilterNBError(Exception):
     """Each line of the message names one cause and its fix."""
+
+
+def about(error: OSError) -> MilterNBError:
+    fix = "free some space on its disk" if error.errno in (errno.ENOSPC, errno.EDQUOT) else "put that right"
+    return MilterNBError(f"{error.filename or 'cannot go on'}: {error.strerror}; {fix}, and run this again")
 
 
 def safe_summary(error: BaseException) -> str:

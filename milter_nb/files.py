@@ -6,6 +6,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
+_MODEL_BYTES = 20 << 20
+
 
 def make_folder(folder: Path, mode: int) -> None:
     if folder.is_dir():
@@ -43,8 +45,20 @@ def replacing(file: Path, mode: int, *, state: bool = False) -> Iterator[BinaryI
             stream.flush()
             os.fsync(stream.fileno())
         draft.replace(file)
+    except OSError as error:
+        error.filename = error.filename or str(file)  # a failed write names no file
+        raise
     finally:
         draft.unlink(missing_ok=True)
+
+
+def is_disk_full(path: Path) -> bool:
+    """Whether it lacks the room for a new model, or for another file."""
+    try:
+        disk = os.statvfs(next(each for each in (path, *path.parents) if each.exists()))
+    except OSError:
+        return False
+    return disk.f_bavail * disk.f_frsize < _MODEL_BYTES or (disk.f_files > 0 and disk.f_favail == 0)
 
 
 def remove_abandoned_drafts(folder: Path) -> None:

@@ -18,7 +18,7 @@ from milter_nb.model.personal import Adjustment
 from milter_nb.modelfile.live import Models
 from milter_nb.policy import deciding, recipients
 from milter_nb.policy.deciding import Score, Scores
-from milter_nb.policy.verdict import SAFE_MOST, Envelope, Verdict
+from milter_nb.policy.verdict import SAFE_MOST, Envelope, Evidence, Verdict
 
 if TYPE_CHECKING:
     from milter_nb.proof.prover import Inquiry
@@ -55,7 +55,7 @@ class _Text:
 
     log_odds: float
     category: str | None
-    strongest: str
+    by_place: list[float]
     #: By recipient, for those who have a personal model.
     adjustments: dict[str, Adjustment]
     extract: Extract
@@ -134,20 +134,27 @@ class Scanner:
             site, personal = text.log_odds + sum(origin.values()), {}
             for recipient, adjustment in text.adjustments.items():
                 own = adjustment.apply(text.features(), site, model.facts.tag_point)
-                personal[recipient] = _score(model, text, own)
-            model_id, category, strongest = model.facts.id, text.category, text.strongest
+                personal[recipient] = _score(model, text, source, own)
             scores = Scores(
-                _score(model, text, site), personal, category, model_id, self.untrained, is_gtube, strongest, origin
+                site=_score(model, text, source, site),
+                personal=personal,
+                category=text.category,
+                model_id=model.facts.id,
+                untrained=self.untrained,
+                is_gtube=is_gtube,
+                evidence=Evidence(text.by_place, origin, model.rate(site)),
+                is_from_usual_network=bool(self.settings.milter.allowed_senders)
+                and model.is_from_usual_network(source),
             )
         claims, is_proven = reading.claims or Claims(), finding.proof is Proof.ALIGNED
         return deciding.by_content(reading.envelope, claims, is_proven, scores, known, self.settings)
 
     def _texts(self, model: Model, readings: Sequence[Reading]) -> Sequence[_Text | None]:
         found, texts = model.assess([reading.extract for reading in readings]), []
-        for index, (log_odds, strongest) in enumerate(zip(found.log_odds.tolist(), found.strongest(), strict=True)):
+        for index, (log_odds, by_place) in enumerate(zip(found.log_odds.tolist(), found.by_place(), strict=True)):
             adjustments = self._adjustments(readings[index].envelope) if self.settings.personal.enabled else {}
             own = partial(found.features.of, index)
-            texts.append(_Text(log_odds, found.categories[index], strongest, adjustments, readings[index].extract, own))
+            texts.append(_Text(log_odds, found.categories[index], by_place, adjustments, readings[index].extract, own))
         return texts
 
     def _adjustments(self, envelope: Envelope) -> dict[str, Adjustment]:
@@ -160,11 +167,11 @@ class Scanner:
         return adjustments
 
 
-def _score(model: Model, text: _Text, log_odds: float) -> Score:
+def _score(model: Model, text: _Text, source: Source, log_odds: float) -> Score:
     points = model.points(log_odds)
     if points > SAFE_MOST:
         if text.is_certain is None:
-            text.is_certain = model.is_certain(text.extract, text.features())
+            text.is_certain = model.is_certain(text.extract, source, text.features())
         points = points if text.is_certain else SAFE_MOST
     return Score(points, log_odds)
 

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+from milter_nb import files
 from milter_nb.config.settings import Settings
 from milter_nb.model.recipe import Facts
 from milter_nb.modelfile import folder
@@ -88,6 +89,9 @@ def gather(settings: Settings) -> Status:
             status.problems += [str(error), *model_problems]
     except StoreError as error:
         status.problems.append(str(error))
+    if files.is_disk_full(settings.state_dir):  # which is then the cause of a model that is missing or behind
+        status.problems = [problem for problem in status.problems if not problem.endswith(_REBUILD)]
+        status.problems.append(f"the disk of {settings.state_dir} is full; free some space, and run `milter-nb learn`")
     return status
 
 

@@ -12,7 +12,7 @@ from milter_nb.policy.deciding import Score, Scores
 from milter_nb.policy.verdict import Action, Envelope, Reason
 
 SETTINGS = Settings(
-    milter=Milter(blocked_senders=("pest.example",)),
+    milter=Milter(blocked_senders=frozenset({"pest.example"})),
     thresholds=Thresholds(reject=15, recipients={"lax.example": Limits(20), "held.example": Limits(5, 10)}),
 )
 
@@ -64,3 +64,25 @@ def test_the_most_exact_thresholds_apply(recipient, tag):
     personal = Personal(aliases={"sales@example.net": "ada@example.org"})
 
     assert recipients.limits_for(recipient, Settings(thresholds=thresholds, personal=personal)).tag == tag
+
+
+@pytest.mark.parametrize(
+    ("score", "present", "other_says_spam", "removed", "status"),
+    [
+        (0, {}, False, [], "No"),
+        (0, {"x-spam-status": 1}, False, [], None),
+        (0, {}, True, [], None),
+        (0, {"x-spam-flag": 1, "x-milter-nb": 1}, True, ["X-Milter-NB"], None),
+        (9, {"x-spam-status": 1}, False, ["X-Spam-Status"], "Yes"),
+        (9, {"x-spam-status": 1, "x-spam-flag": 1}, True, [], None),
+        (9, {}, True, [], "Yes"),
+    ],
+)
+def test_beside_another_filter_the_headers_give_the_harsher_verdict(score, present, other_says_spam, removed, status):
+    edits = marking.edits(verdict(score), marking.Received(present, b"", other_says_spam), Milter(mode="beside"))
+    added = dict(edits.add)
+
+    assert [name for name, _ in edits.remove] == removed
+    assert (added.get("X-Spam-Status", "").partition(",")[0] or None) == status
+    theirs = b"X-Spam-Status: Yes, score=30.0 required=5.0\n"
+    assert marking.past_verdict(f"X-Milter-NB: {added['X-Milter-NB']}\n".encode() + theirs) == (score >= 5, score, None)

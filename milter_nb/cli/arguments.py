@@ -36,7 +36,7 @@ def parser() -> argparse.ArgumentParser:
     _measuring(command)
     _history(command)
     release = command("release", "operating", "deliver a held message as good mail, and learn it")
-    release.add_argument("queue_id", metavar="QUEUE_ID", type=lambda text: text.rstrip("!*:"))
+    release.add_argument("queue_id", metavar="QUEUE_ID", type=_queue_id)
     doctor = command("doctor", "operating", "check the settings and the whole installation")
     doctor.add_argument("--config-only", action="store_true", help="check only the settings")
     command("backup", "operating", "write the whole store to one file").add_argument("file", metavar="FILE")
@@ -60,6 +60,9 @@ def _training(command: Any) -> None:
     learn.add_argument("--account", metavar="NAME", type=str.lower, default="", help="as this account's own lessons")
     forget = command("forget", "training", "remove the lessons that meet all the conditions given")
     forget.add_argument("paths", nargs="*", metavar="PATH", help=f"these messages: {_PATHS}")
+    forget.add_argument(
+        "--lesson", metavar="ID", type=_lesson_id, action="append", default=[], help="one that `explain` names"
+    )
     forget.add_argument("--account", metavar="NAME", type=str.lower, help="learned from this account")
     forget.add_argument("--folder", metavar="NAME", help="learned from this IMAP folder or local path")
     forget.add_argument("--since", metavar="DATE", type=_start, help="learned on or after DATE, like 2027-01-31")
@@ -101,11 +104,15 @@ def _history(command: Any) -> None:
     history = command("history", "history", "show the daemon's verdicts; without a filter, a summary by day", json=True)
     history.add_argument("--since", metavar="WHEN", type=_ago_or(_start), help="like 1d, 12h or 2027-01-31")
     history.add_argument("--until", metavar="WHEN", type=_ago_or(_end), help="the same")
-    history.add_argument("--from", dest="sender", metavar="ADDRESS", type=_address, help="or a domain")
-    history.add_argument("--to", dest="recipient", metavar="ADDRESS", type=_address, help="or a domain")
+    history.add_argument(
+        "--from", dest="sender", metavar="ADDRESS", type=_address, help="or a domain with its subdomains"
+    )
+    history.add_argument("--to", dest="recipient", metavar="ADDRESS", type=_address, help="the same, before any alias")
+    history.add_argument("--subject", metavar="WORDS", type=_text, help="only spam's Subject is kept")
     history.add_argument("--verdict", choices=["ham", "spam", "quarantine", "reject", "untrained", "unscored"])
-    history.add_argument("--queue-id", metavar="ID", type=lambda text: text.rstrip("!*:"))
-    history.add_argument("--disagreements", action="store_true", help="where a trial and the other filter differed")
+    history.add_argument("--queue-id", metavar="ID", type=_queue_id)
+    history.add_argument("--held", action="store_true", help="what is still in the hold queue")
+    history.add_argument("--disagreements", action="store_true", help="where we and the other filter differed")
     history.add_argument("--html", metavar="FILE", help="write a page with charts instead")
 
 
@@ -140,8 +147,24 @@ def _ago_or(parse_date: Callable[[str], float]) -> Callable[[str], float]:
     return parse
 
 
+def _text(text: str) -> str:
+    if re.search("[\ud800-\udfff]", text):
+        raise argparse.ArgumentTypeError("is not valid UTF-8; check the terminal's encoding, and type it again")
+    return text
+
+
 def _address(text: str) -> str:
-    return text.strip("<> ").lower().removeprefix("@")
+    return re.sub(r"^(?:\*?@)?(?:\*?\.)?", "", _text(text).strip("<> ").lower()).rstrip(".")
+
+
+def _queue_id(text: str) -> str:
+    return _text(text).rstrip("!*:")
+
+
+def _lesson_id(text: str) -> bytes:
+    if not re.fullmatch(r"[0-9a-fA-F]{32}", text):
+        raise argparse.ArgumentTypeError("must be a lesson's id, as `explain` shows it")
+    return bytes.fromhex(text)
 
 
 def _end(text: str) -> float:

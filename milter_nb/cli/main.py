@@ -10,7 +10,7 @@ from importlib import import_module
 from typing import NoReturn
 
 from milter_nb.cli import arguments
-from milter_nb.errors import MilterNBError, printable, safe_summary
+from milter_nb.errors import MilterNBError, about, printable, safe_summary
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -38,7 +38,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     except MilterNBError as error:
         problems = str(error).split("\n")
     except OSError as error:
-        problems = [f"{error.filename or 'cannot go on'}: {error.strerror}; put that right, and run this again"]
+        problems = [str(about(error))]
     except Exception as error:
         problems = [f"unexpected {safe_summary(error)}; please report it"]
     for problem in problems:

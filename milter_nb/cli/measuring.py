@@ -107,6 +107,7 @@ def _proposal(figures: dict[str, Any]) -> Iterator[str]:
         at = figures[name]
         caught = 1 - at["spam_missed"]["rate"]
         yield f"# {name:<8} tag {at['threshold']:4.1f}: spam caught {caught:.1%}, ham tagged {_share(at['ham_lost'])}"
+    yield f"# {_advice(figures['current'], figures['proposed'])}"
     yield from (f"# {line}" for line in _basis(figures["labels"]))
     if figures["ham_tagged"]:
         yield "# Ham that would be tagged, the worst first:"
@@ -114,3 +115,16 @@ def _proposal(figures: dict[str, Any]) -> Iterator[str]:
     if "reject" not in figures["thresholds"]:
         yield f"# No reject threshold: that needs {figures['ham_needed_to_reject']} held-out ham."
     yield from yaml.safe_dump({"thresholds": figures["thresholds"]}, sort_keys=False).splitlines()
+
+
+def _advice(current: dict[str, Any], proposed: dict[str, Any]) -> str:
+    more_missed = proposed["spam_missed"]["count"] - current["spam_missed"]["count"]
+    if proposed["threshold"] > current["threshold"]:
+        saved = current["ham_lost"]["count"] - proposed["ham_lost"]["count"]
+        return (
+            f"The budget is overrun. Meeting it would spare {saved} ham, and let {more_missed} more spam through. "
+            "First check that the ham below is really good."
+        )
+    if proposed["threshold"] < current["threshold"]:
+        return f"The budget is met with room to spare, which would catch {-more_missed} more spam."
+    return "The budget is met, and a lower threshold could not be trusted to meet it. Change nothing."

@@ -95,4 +95,4 @@ def release(options: Namespace, settings: Settings) -> None:
         hold.start_queue_run()
     except hold.PostfixError:
         output.warn("Postfix does not answer, so the message waits in its queue; check `postfix status`")
-    learn_ham(settings, released.raw, "the hold queue")  # after delivering, which must not depend on the store
+    learn_ham(settings, released.raw, hold.PLACE)  # after delivering, which must not depend on the store

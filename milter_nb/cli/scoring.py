@@ -17,7 +17,8 @@ from milter_nb.sources import local
 from milter_nb.training import preview
 
 if TYPE_CHECKING:
-    from milter_nb.explanation import Explanation
+    from milter_nb.explanation.score import Explanation
+    from milter_nb.explanation.teachers import Teacher
 
 _GROUP_TITLES = {"spam": "For spam", "ham": "For ham", "rest": "The rest"}
 
@@ -53,12 +54,14 @@ def classify(options: Namespace, settings: Settings) -> int:
 
 
 def explain(options: Namespace, settings: Settings) -> int:
-    from milter_nb import explanation
+    from milter_nb.explanation import score
+    from milter_nb.explanation.teachers import Teachers
 
     mail = _Mail([options.path])
     with preview.models_for(settings, output.warn) as models:
+        scanner, teachers = Scanner(settings, models), Teachers(settings)
         for message in mail:
-            found = explanation.explain(Scanner(settings, models), message.raw, options.recipient)
+            found = score.explain(scanner, teachers, message.raw, options.recipient)
             if options.json:
                 print(json.dumps(_fields(message.source, found.verdict) | found.as_json()))
             else:
@@ -104,6 +107,9 @@ def _explanation(found: "Explanation") -> Iterator[str]:
         for part in parts:
             where = f"  ({part.where})" if part.where else ""
             yield f"  {part.weight:+7.2f}  {part.text}{where}"
+    if found.teachers:
+        yield "The lessons that weigh most. To undo one, move that message, or run `milter-nb forget --lesson ID`:"
+        yield from (line for teacher in found.teachers for line in _teacher(teacher))
     yield ""
     stored = found.stored
     if stored.store_problem:
@@ -118,3 +124,9 @@ def _explanation(found: "Explanation") -> Iterator[str]:
     if stored.doubted:
         yield "This lesson is doubted, because it looks misfiled, so it teaches nothing."
         yield "If its label is right, give this message alone to `milter-nb learn`."
+
+
+def _teacher(lesson: "Teacher") -> Iterator[str]:
+    day, who = datetime.fromtimestamp(lesson.date).date(), lesson.account or "the administrator"
+    yield f"  {lesson.weight:+7.2f}  {lesson.label:<4}  {day}  {lesson.sender[:50]}  {lesson.subject[:60]}"
+    yield f"{'':11}{who}, {lesson.folder}: {lesson.act}; id {lesson.id}"

@@ -42,10 +42,11 @@ def train(options: Namespace, settings: Settings) -> int:
 
 
 def forget(options: Namespace, settings: Settings) -> None:
-    identities = local.identities(settings, options.paths) if options.paths else None
+    is_by_message = options.paths or options.lesson
+    identities = local.identities(settings, options.paths) + options.lesson if is_by_message else None
     selection = Selection(identities, options.account, options.folder, options.since, options.until)
     if selection == Selection():
-        raise MilterNBError("forget needs a PATH, --account, --folder, --since or --until")
+        raise MilterNBError("forget needs a PATH, --lesson, --account, --folder, --since or --until")
     removed, staying = forgetting.forget(settings, selection, output.progress, dry_run=options.dry_run)
     verb, noun = "would forget" if options.dry_run else "forgot", "lesson" if removed == 1 else "lessons"
     rest = f"; {staying} more stay, because they were also learned from elsewhere" if staying else ""

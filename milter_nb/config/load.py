@@ -19,6 +19,8 @@ _FIXES_FOR_SLIPS = {
     b"\t": "indent with spaces, not tabs",
     "\N{NO-BREAK SPACE}".encode(): "replace the no-break spaces with plain ones",
     b"```": "remove the lines of backticks",
+    b"*.": "put quotes around an entry that starts with *, as in '*.example.org'",
+    b"*@": "put quotes around an entry that starts with *, as in '*@example.org'",
 }
 #: Stands for a value whose problem has been reported.
 _BAD = object()
@@ -105,10 +107,10 @@ class _Parser:
             return None if _is_null(node) else self.read(inner[0], node, key)
         if origin is Annotated:
             return self.scalar(inner[1], node, key)
-        if origin is tuple:
+        if origin in (tuple, frozenset):
             items = node.value if isinstance(node, yaml.SequenceNode) else [] if _is_null(node) else [node]
             found = [self.read(inner[0], item, f"{key}[{index}]") for index, item in enumerate(items)]
-            return tuple(item for item in found if item is not _BAD)
+            return origin(item for item in found if item is not _BAD)
         if origin is Mapping:
             pairs = [
                 (self.read(inner[0], name, f"{key} key"), self.read(inner[1], value, f"{key}.{name.value}"))

@@ -20,6 +20,7 @@ _EMPTY: Mapping[Any, Any] = {}
 
 Text = Annotated[str, v.text]
 AddressOrDomain = Annotated[str, v.mailbox]
+Senders = frozenset[Annotated[str, v.sender]]
 Networks = tuple[Annotated[Network, v.network], ...]
 File = Annotated[Path, v.path]
 Score = Annotated[float, v.number]
@@ -27,7 +28,7 @@ Score = Annotated[float, v.number]
 
 class Milter(NamedTuple):
     socket: Annotated[Address, v.socket] = Address("127.0.0.1", 8897)
-    mode: Annotated[str, v.one_of("filter", "trial")] = "filter"
+    mode: Annotated[str, v.one_of("filter", "beside", "trial")] = "filter"
     socket_mode: Annotated[int, v.mode] = 0o660
     socket_group: Text | None = None
     workers: Annotated[int, v.workers] | None = None
@@ -36,12 +37,16 @@ class Milter(NamedTuple):
     relays: Networks = ()
     trusted_networks: Networks = ()
     blocked_networks: Networks = ()
-    allowed_senders: tuple[AddressOrDomain, ...] = ()
-    blocked_senders: tuple[AddressOrDomain, ...] = ()
+    allowed_senders: Senders = frozenset()
+    blocked_senders: Senders = frozenset()
 
     @property
     def is_trial(self) -> bool:
         return self.mode == "trial"
+
+    @property
+    def has_other_filter(self) -> bool:
+        return self.mode != "filter"
 
 
 class Limits(NamedTuple):
@@ -113,19 +118,24 @@ class Account(NamedTuple):
     password_credential: Text | None = None
     token_command: Text | None = None
     name: Annotated[str, v.lower] | None = None
-    #: With either of these, `user` is a master user who logs in as each of them.
+    #: With any of these, `user` is a master user who logs in as each of them.
     users: tuple[Text, ...] = ()
     users_file: File | None = None
+    users_command: Text | None = None
     spam_folders: tuple[Text, ...] | None = None
     ham_folders: tuple[Text, ...] | None = None
     sent_folders: tuple[Text, ...] | None = None
+
+    @property
+    def is_master(self) -> bool:
+        return bool(self.users or self.users_file or self.users_command)
 
     def problems(self) -> Iterator[str]:
         if sum(map(bool, (self.password_file, self.password_credential, self.token_command))) != 1:
             yield "$ needs one of password_file, password_credential and token_command; set exactly one"
         if self.tls == "none" and not v.is_loopback(self.host):
             yield "$.tls (none) would send the password in clear to another host; use implicit or starttls"
-        if self.name and (self.users or self.users_file):
+        if self.name and self.is_master:
             yield "$.name cannot stand for a list of users; remove it"
         for folder in sorted(set(self.spam_folders or ()) & set(self.ham_folders or ())):
             yield f"$ has {folder} in both spam_folders and ham_folders; remove it from one"
@@ -140,7 +150,7 @@ class Imap(NamedTuple):
         names = set()
         for account in self.accounts:
             name = account.name or account.user.lower()
-            if not (account.users or account.users_file) and name in names:
+            if not account.is_master and name in names:
                 yield f"$.accounts has {name} twice; remove one, or give it another `name`"
             names.add(name)
 

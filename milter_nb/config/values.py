@@ -12,11 +12,13 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from milter_nb.mail.domains import in_ascii
 from milter_nb.mail.networks import Network
 
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d{1,2})?", re.IGNORECASE)
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
 _UNIX_PATH_BYTES = 107
+_USER, _DOMAIN = r"[^@\s<>*,;]+", r"[\w-]+(?:\.[\w-]+)*"
 
 
 class Address(NamedTuple):
@@ -123,10 +125,25 @@ def network(value: str) -> Network:
 
 def mailbox(value: str) -> str:
     """An address or a domain, in lower case."""
-    found = re.fullmatch(r"(?:\*?@)?((?:[^@\s<>*]+@)?[\w.-]+)", lower(value))
+    found = re.fullmatch(rf"(?:\*?@)?((?:{_USER}@)?{_DOMAIN})\.?", lower(value))
     if not found:
         raise ValueError("must be an address or a domain, like ada@example.org or example.org")
     return found[1]
+
+
+def sender(value: str) -> str:
+    """An address, a domain, or `*.` before a domain for all that are under it. The domain is given in ASCII."""
+    found = re.fullmatch(rf"(?:(?P<user>{_USER}@)|(?:\*?@)?(?P<under>\*?\.)?)(?P<domain>{_DOMAIN})\.?", lower(value))
+    if not found:
+        raise ValueError("must be one address or domain, like ada@example.org, example.org or '*.example.org'")
+    domain = in_ascii(found["domain"])
+    if domain.rpartition(".")[2].isdigit():
+        raise ValueError("is no sender's domain; put IP addresses in blocked_networks or trusted_networks")
+    if found["under"]:
+        return f"*.{domain}"
+    if not found["user"] and "." not in domain and domain != "localhost":
+        raise ValueError(f"would match no sender; for every domain that ends in .{domain}, write '*.{domain}'")
+    return (found["user"] or "") + domain
 
 
 def category(value: str) -> str:

@@ -31,6 +31,8 @@ _ADD_HEADER, _CHANGE_HEADER, _QUARANTINE = b"h", b"m", b"q"
 _CHUNK = 65535  # the most that a frame may hold
 _HEADER_BYTES = 60_000  # where Postfix cuts a header
 _OFFERED = struct.pack("!III", 6, 0x1FF, 0xFFFFF)  # version, actions, options
+#: `doctor` gives its test messages this queue id, which keeps them out of the history.
+PROBE_ID = "doctor"
 
 
 class Answer(NamedTuple):
@@ -66,9 +68,10 @@ class Client:
         timeout: float = 30,
         name: str = "",
         helo: str = "client.example.org",
+        queue_id: str = "TEST",
     ) -> None:
         """`name` is the peer's, as in mail.trace.Hop."""
-        self._socket = dial(address, timeout)
+        self._socket, self._queue_id = dial(address, timeout), b"i\0%s\0" % queue_id.encode()
         self._replies = self._socket.makefile("rb")
         self._edits: list[tuple[bytes, bytes]] = []
         self._unsent = [_frame(_NEGOTIATE, _OFFERED)]
@@ -132,7 +135,7 @@ class Client:
     def _event(self, event: _Event, data: bytes = b"", macros: bytes = b"") -> tuple[bytes, bytes]:
         if self._options & event.declined:
             return _CONTINUE, b""
-        self._unsent += [_frame(_MACROS, event.code + (macros or b"i\0TEST\0")), _frame(event.code, data)]
+        self._unsent += [_frame(_MACROS, event.code + (macros or self._queue_id)), _frame(event.code, data)]
         if self._options & event.unanswered:
             return _CONTINUE, b""
         while (reply := self._exchange())[0] not in _FINAL:

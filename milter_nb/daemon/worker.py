@@ -11,19 +11,20 @@ from contextlib import suppress
 
 from milter_nb.config.settings import Settings
 from milter_nb.daemon import callbacks, sockets
+from milter_nb.daemon.client import PROBE_ID
 from milter_nb.daemon.counters import Counters
 from milter_nb.daemon.memory import MemoryCap
-from milter_nb.daemon.recorder import Note, Recorder
+from milter_nb.daemon.recorder import Glimpse, Note, Recorder
 from milter_nb.daemon.session import Incoming, Session
 from milter_nb.errors import printable, safe_summary
 from milter_nb.mail import networks
 from milter_nb.mail.claims import Claims
+from milter_nb.mail.extract import Reader
 from milter_nb.mail.features import BATCH
 from milter_nb.mail.trace import NAME_UNKNOWN
 from milter_nb.modelfile.live import LiveModels
-from milter_nb.policy import deciding, marking, trial
-from milter_nb.policy.marking import Edits
-from milter_nb.policy.trial import Comparison
+from milter_nb.policy import deciding, marking, other_filter
+from milter_nb.policy.marking import Edits, Received
 from milter_nb.policy.verdict import Action, Envelope, Verdict
 from milter_nb.scan import Decision, Reading, Scanner
 
@@ -37,18 +38,17 @@ _QUIET_SECONDS = 0.5  # an open session may have sent a message that libmilter h
 _BATCH_BYTES = 1 << 20  # so that small messages do not wait for large ones
 _NAMES_SURE_SECONDS = 60  # for so long after the MTA has named a client, its word is taken that another has no name
 _TIMED_OUT = Decision(deciding.on_error("timed out"))
+_UNREAD = Glimpse()
 
 
 class _Job:
     """A message on its way to the scanning thread, and its verdict on the way back."""
 
-    __slots__ = ("comparison", "decision", "done", "envelope", "from_field", "message", "subject")
+    __slots__ = ("decision", "done", "envelope", "glimpse", "message")
 
     def __init__(self, message: Incoming, envelope: Envelope) -> None:
         self.message, self.envelope, self.decision = message, envelope, _TIMED_OUT
-        #: For the history.
-        self.from_field = self.subject = b""
-        self.comparison = Comparison(other_says_spam=False)
+        self.glimpse = _UNREAD
         #: The scanning thread releases it. A lock is several times cheaper than an Event.
         self.done = threading.Lock()
         self.done.acquire()
@@ -91,17 +91,18 @@ class Worker:
         job = _Job(message, envelope)
         try:
             verdict = deciding.by_envelope(envelope, settings) or self._wait_for_scan(job)
-            edits = marking.edits(verdict, message.forged, message.subject or b"", settings.milter)
+            received = Received(message.forged, message.subject or b"", job.glimpse.other_says_spam)
+            edits = marking.edits(verdict, received, settings.milter)
         except Exception as error:
             verdict = deciding.on_error(safe_summary(error))
-            edits = marking.edits(verdict, message.forged, b"", settings.milter)
+            edits = marking.edits(verdict, Received(message.forged), settings.milter)
         seconds = time.perf_counter() - began
         self.counters.count(self.number, verdict, seconds)
         _log_verdict(queue_id, verdict, seconds)
-        if settings.history.enabled and not envelope.authenticated:
-            comparison = job.comparison.given(verdict) if settings.milter.is_trial else None
-            note = Note(time.time(), queue_id, envelope, verdict, job.from_field, job.subject, comparison)
-            self.recorder.waiting.append(note)
+        if settings.history.enabled and not envelope.authenticated and queue_id != PROBE_ID:
+            self.recorder.waiting.append(
+                Note(time.time(), queue_id, envelope, verdict, job.glimpse, settings.milter.mode)
+            )
         return edits
 
     def _wait_for_scan(self, job: _Job) -> Verdict:
@@ -176,17 +177,24 @@ def _scan(scanner: Scanner, batch: list[_Job]) -> None:
 def _judge(scanner: Scanner, readings: dict[_Job, Reading]) -> None:
     try:
         for (job, reading), decision in zip(readings.items(), scanner.judge(list(readings.values())), strict=True):
-            claims = reading.claims or Claims()
-            job.from_field, job.subject = claims.head.fields.get(b"from", b""), reading.extract.subject
-            if scanner.settings.milter.is_trial:
-                job.comparison = trial.comparison_for(claims, reading.extract.subject)
-            job.decision = decision
+            job.glimpse, job.decision = _glimpse(reading, scanner.settings), decision
     except Exception as error:
         for job, reading in readings.items():
             if len(readings) > 1:
                 _judge(scanner, {job: reading})
             else:
                 job.decision = _failed(error)
+
+
+def _glimpse(reading: Reading, settings: Settings) -> Glimpse:
+    raw, head = reading.claims or Claims()
+    subject = reading.extract.subject
+    return Glimpse(
+        from_field=head.fields.get(b"from", b""),
+        subject=subject,
+        identity=Reader.identity(raw, head, subject) if settings.history.enabled else None,
+        other_says_spam=settings.milter.has_other_filter and other_filter.says_spam(raw, head),
+    )
 
 
 def _failed(error: Exception) -> Decision:

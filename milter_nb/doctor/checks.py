@@ -1,21 +1,15 @@
-"""The checks that talk to the daemon, the store and the IMAP servers."""
+"""All the checks in their order, with those of the daemon and of learning."""
 
 import time
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
-from functools import partial
 
 from milter_nb import status
 from milter_nb.config.settings import Settings
-from milter_nb.daemon.client import Client
-from milter_nb.doctor import filing, permissions, postfix, relays, sieve
+from milter_nb.daemon.client import PROBE_ID, Client
+from milter_nb.doctor import mailboxes, permissions, postfix, relays, sieve
 from milter_nb.doctor.finding import Finding
-from milter_nb.errors import MilterNBError
 from milter_nb.mail.extract import GTUBE
 from milter_nb.policy import marking
-from milter_nb.sources.imap import folders
-from milter_nb.sources.imap.connection import Connection, RefusedError
-from milter_nb.sources.imap.mailboxes import Mailbox, NoCredentialsError, all_mailboxes
 
 _STALE_SECONDS = 86400
 _PROBE = b"Subject: milter-nb doctor\n\n%s\n"
@@ -25,13 +19,12 @@ def examine(settings: Settings) -> Iterator[Finding]:
     state = status.gather(settings)
     yield from permissions.check(settings)
     yield from _daemon(settings, state)
-    yield from postfix.check(settings.milter.socket)
-    yield from sieve.check()
-    mailboxes, failures = all_mailboxes(settings)
-    yield from (Finding("FAIL", "imap", failure) for failure in failures)
-    with ThreadPoolExecutor(min(8, settings.imap.connections)) as pool:
-        for findings in pool.map(partial(_mailbox, settings), mailboxes):
-            yield from findings
+    mta = postfix.check(settings.milter.socket)
+    yield from mta.findings
+    yield from sieve.check(is_beside=settings.milter.mode == marking.BESIDE)
+    imap = mailboxes.check(settings)
+    yield from imap.findings
+    yield from _other_filters(settings, mta.other_filters | imap.other_filters)
     yield from _learning(settings, state)
     yield from relays.check(settings)
 
@@ -39,7 +32,7 @@ def examine(settings: Settings) -> Iterator[Finding]:
 def _daemon(settings: Settings, state: status.Status) -> Iterator[Finding]:
     address = settings.milter.socket
     try:
-        with Client(address, timeout=10) as client:
+        with Client(address, timeout=10, queue_id=PROBE_ID) as client:
             test, plain = client.send(_PROBE % GTUBE), client.send(_PROBE % b"Which model is in use?")
     except OSError as error:
         cause = error.strerror or "no milter's answer came"
@@ -61,34 +54,13 @@ def _daemon(settings: Settings, state: status.Status) -> Iterator[Finding]:
             yield Finding("FAIL", "model", f"the daemon says '{used}', but the newest is {newest}; {fix}")
 
 
-def _mailbox(settings: Settings, mailbox: Mailbox) -> list[Finding]:
-    try:
-        with Connection(mailbox) as connection:
-            choice = folders.choose(connection.ask(folders.list_folders), mailbox, settings)
-            failures = choice.failures + [
-                text for folder in choice.folders + choice.sent for text in _folder(connection, folder)
-            ]
-            if not failures and (unfiled := filing.fault(settings, connection, choice.folders)):
-                failures.append(unfiled)
-    except NoCredentialsError as error:
-        return [Finding("note", "imap", f"{mailbox.name}: {error}")]
-    except MilterNBError as error:
-        return [Finding("FAIL", "imap", f"{mailbox.name}: {error}")]
-    spam, ham = (", ".join(f.name for f in choice.folders if f.spam == side) for side in (True, False))
-    sent = ", ".join(folder.name for folder in choice.sent) or "no folder"
-    findings = [Finding("FAIL", "imap", f"{mailbox.name}: {failure}") for failure in failures]
-    findings += [Finding("note", "imap", f"{mailbox.name}: {warning}") for warning in choice.warnings]
-    return findings or [
-        Finding("ok", "imap", f"{mailbox.name}: spam from {spam}; ham from {ham}; sent mail from {sent}")
-    ]
-
-
-def _folder(connection: Connection, folder: folders.Folder) -> list[str]:
-    try:
-        connection.examine(folder.wire_name)
-    except RefusedError as error:
-        return [folders.trouble(folder, connection.mailbox, error)]
-    return []
+def _other_filters(settings: Settings, names: set[str]) -> Iterator[Finding]:
+    others = " and ".join(sorted(names))
+    if names and settings.milter.has_other_filter:
+        yield Finding("ok", "filters", f"{others} also filters this mail, and its verdict stands")
+    elif names:
+        harm = "so one filter may erase the other's verdict; set milter.mode to beside, or take it out"
+        yield Finding("note", "filters", f"{others} seems to filter this mail too, {harm}")
 
 
 def _learning(settings: Settings, state: status.Status) -> Iterator[Finding]:

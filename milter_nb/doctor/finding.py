@@ -8,3 +8,9 @@ class Finding(NamedTuple):
     grade: Literal["ok", "note", "FAIL"]
     subject: str
     text: str
+
+
+class Checked(NamedTuple):
+    findings: list[Finding]
+    #: The names of the spam filters that were noticed, apart from ours.
+    other_filters: set[str]

@@ -11,25 +11,30 @@ from pathlib import Path
 
 from milter_nb.config import values
 from milter_nb.config.values import Address
-from milter_nb.doctor.finding import Finding
+from milter_nb.doctor.finding import Checked, Finding
 from milter_nb.doctor.permissions import may
 
 _ENTRY = re.compile(r"\{[^}]*\}|[^\s,{}]+")
+#: By the usual names of their sockets and transports, and their usual ports.
+_OTHER_FILTERS = {
+    "SpamAssassin": r"spamass|spam[cd]\b(?<!rspam.)|spampd",
+    "Rspamd": r"rspamd|:11332\b",
+    "Amavis": r"amavis|:10024\b",
+}
 
 
-def check(address: Address) -> Iterator[Finding]:
+def check(address: Address) -> Checked:
     postconf = shutil.which("postconf", path=f"{os.environ.get('PATH', '')}:/usr/sbin:/usr/local/sbin")
     try:
         found = _Postfix(postconf) if postconf else None
     except (OSError, subprocess.SubprocessError, KeyError):
         found = None
     if found is None:
-        yield Finding("note", "postfix", "not set up on this host, so the MTA's settings were not checked")
-        return
-    faults = list(found.faults(address))
-    yield from (Finding("FAIL", "postfix", fault) for fault in faults)
-    if not faults:
-        yield Finding("ok", "postfix", f"uses {address}, and fails open")
+        unchecked = "not set up on this host, so the MTA's settings were not checked"
+        return Checked([Finding("note", "postfix", unchecked)], set())
+    faults = [Finding("FAIL", "postfix", fault) for fault in found.faults(address)]
+    others = {name for name, sign in _OTHER_FILTERS.items() if re.search(sign, f"{found.milters} {found.filters}")}
+    return Checked(faults or [Finding("ok", "postfix", f"uses {address}, and fails open")], others)
 
 
 class _Postfix:
@@ -44,6 +49,7 @@ class _Postfix:
             "smtpd_milters",
             "non_smtpd_milters",
             "milter_default_action",
+            "content_filter",
             "queue_directory",
             "mail_owner",
             "compatibility_level",
@@ -57,6 +63,7 @@ class _Postfix:
         chroot_values = ("y", "-") if self.main["compatibility_level"] == "0" else ("y",)
         self.chrooted = any(fields[f"{name}/chroot"] in chroot_values for name in servers)
         self.milters = " ".join([self.main["smtpd_milters"], *ask("-xP", "*/*/smtpd_milters").values()])
+        self.filters = " ".join([self.main["content_filter"], *ask("-xP", "*/*/content_filter").values()])
 
     def faults(self, address: Address) -> Iterator[str]:
         ours = self._entry(self.milters, address)

@@ -8,6 +8,7 @@ import os
 import shlex
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Literal
 
 from milter_nb.doctor import doveconf
 from milter_nb.doctor.doveconf import Config, Delivery, Key, Values
@@ -37,7 +38,7 @@ class Files:
         return doveconf.text_without(self.main, self.installed())
 
 
-def check() -> Iterator[Finding]:
+def check(*, is_beside: bool = False) -> Iterator[Finding]:
     folder = Path(os.environ.get("DOVECOT_FOLDER", DEFAULT_FOLDER)).absolute()
     files = Files(folder)
     try:
@@ -47,12 +48,17 @@ def check() -> Iterator[Finding]:
     except (doveconf.RefusedError, OSError) as error:
         yield Finding("note", "sieve", f"Dovecot's settings were not checked: {error}")
         return
+    is_old = files.rule.exists() and b"X-Milter-NB" not in files.rule.read_bytes()
     if not files.rule.exists():
         found.append(f"{files.rule} is missing")
+    elif is_old and is_beside:
+        found.append("the rule is an old one, which does not file on both filters' verdicts")
     fix = f"run scripts/install-sieve {shlex.quote(str(folder))} && doveadm reload"
     yield from (Finding("FAIL", "sieve", f"{fault}; {fix}") for fault in found)
     if not found:
         yield Finding("ok", "sieve", "the rule is on for LDA and LMTP, and Dovecot's other settings are intact")
+    if is_old and not found:
+        yield Finding("note", "sieve", f"the rule is an old one, which users' own rules cannot overrule; {fix}")
 
 
 def faults(without: Config, with_ours: Config, rule: Path) -> list[str]:
@@ -72,10 +78,10 @@ def missing_extensions(delivery: Delivery) -> list[str]:
     return sorted(NEEDED_EXTENSIONS - _users_extensions(delivery) - delivery.members("sieve_global_extensions"))
 
 
-def before_scripts(delivery: Delivery) -> Iterator[tuple[str, str]]:
-    """2.3's sieve_before, sieve_before2 and so on, with their values, up to the first empty one, where it stops."""
+def global_scripts(delivery: Delivery, when: Literal["before", "after"]) -> Iterator[tuple[str, str]]:
+    """2.3's sieve_after, sieve_after2 and so on, with their values, up to the first empty one, where it stops."""
     for number in itertools.count(1):
-        name = "sieve_before" if number == 1 else f"sieve_before{number}"
+        name = f"sieve_{when}" if number == 1 else f"sieve_{when}{number}"
         yield name, delivery.get(name)
         if not delivery.get(name):
             return
@@ -91,9 +97,9 @@ def _delivery_faults(before: Delivery, after: Delivery, rule: Path) -> Iterator[
         yield "has Sieve off, because the mail_plugins that applies to it lacks sieve"
     if after.get("sieve_enabled") == "no":
         yield "has Sieve off, because of sieve_enabled = no"
-    scripts = [after.get(SCRIPT, "path"), *(script for _, script in before_scripts(after))]
-    if not any(_is_rule(script, rule) for script in scripts):
-        yield "does not run our rule before users' scripts"
+    scripts = [script for _, script in (*global_scripts(after, "before"), *global_scripts(after, "after"))]
+    if not any(_is_rule(script, rule) for script in [after.get(SCRIPT, "path"), *scripts]):
+        yield "does not run our rule"
     if missing := missing_extensions(after):
         yield f"cannot run our rule, because sieve_global_extensions lacks {' '.join(missing)}"
     if taken := _users_extensions(before) - _users_extensions(after):

@@ -1,11 +1,13 @@
-"""The lowest thresholds that keep lost ham within a budget.
+"""The thresholds that keep lost ham within a budget.
 
-A confidence bound assumes that all mail is alike, but mail changes. So the
-older half of the ham and the newer half must each meet the budget on its own.
+The tag threshold moves only as far as the evidence compels or allows. It is raised if the ham overran the budget,
+and then just until it would not have. It is lowered as far as is safe with a margin for chance, and for change: the
+older and the newer half of the ham must each stay within the budget too. Both bounds fall as the budget grows, so a
+looser budget never gives a higher threshold.
 """
 
 from bisect import bisect_left
-from math import ceil, floor
+from math import floor, inf
 from typing import NamedTuple
 
 import numpy as np
@@ -31,22 +33,23 @@ class Proposal(NamedTuple):
 
 def propose(ham: Floats, budget: float, current: Limits) -> Proposal:
     """`ham` has the held-out scores, the oldest first."""
-    worst = np.sort(ham)[::-1]
-    needed = statistics.trials_needed(budget, RISK)
+    halves = [_just_within(half, budget) for half in np.array_split(ham, 2) if len(half)]
+    safe = max(_surely_within(ham, budget), *halves)
+    is_overrun = (ham >= current.tag).sum() > budget * len(ham)
+    tag = _just_within(ham, budget) if is_overrun else min(current.tag, safe)
     for_reject = statistics.trials_needed(min(budget / 10, _MAX_REJECT_BUDGET), RISK)
-    if len(ham) < needed:
-        # Too thin to justify lowering anything, but ham that is lost already counts.
-        return Proposal(max(current.tag, _above(worst[int(budget * len(ham))])), None, needed, for_reject)
-    half = max(needed, ceil(len(ham) / 2))
-    tag = max(_lowest_within(ham[:half], budget), _lowest_within(ham[-half:], budget))
-    reject = max(_MIN_REJECT, _above(worst[0] + _REJECT_GAP)) if len(ham) >= for_reject else None
-    return Proposal(tag, reject, needed, for_reject)
+    reject = max(_MIN_REJECT, _above(max(ham.max(), tag) + _REJECT_GAP)) if len(ham) >= for_reject else None
+    return Proposal(tag, reject, statistics.trials_needed(budget, RISK), for_reject)
 
 
-def _lowest_within(ham: Floats, budget: float) -> float:
+def _just_within(ham: Floats, budget: float) -> float:
+    return _above(np.sort(ham)[-1 - int(budget * len(ham))])
+
+
+def _surely_within(ham: Floats, budget: float) -> float:
     # The most errors that would still be surprising if the true rate were over budget.
     allowed = bisect_left(range(len(ham)), True, key=lambda n: statistics.at_most(n, len(ham), budget) > RISK) - 1
-    return _above(np.sort(ham)[-1 - allowed])
+    return _above(np.sort(ham)[-1 - allowed]) if allowed >= 0 else inf
 
 
 def _above(score: float) -> float:

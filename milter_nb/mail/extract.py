@@ -23,7 +23,7 @@ _IDENTITY_BYTES = 1 << 17
 
 GTUBE = b"XJS*C4JDBQADN1.NSBN3*2IDNEN*GTUBE-STANDARD-ANTI-UBE-TEST-EMAIL*C.34X"
 # A filter's tag comes back in replies, and in mail sorted after it was tagged.
-_TAGS = rb"[\[{(*]++ ?(?:possible |probable |suspected )?(?:spam|junk)\b[ :=?(\d./]*+[\]})*]++"
+SUBJECT_TAGS = rb"[\[{(*]++ ?(?:possible |probable |suspected )?(?:spam|junk)\b[ :=?(\d./]*+[\]})*]++"
 _GTUBE_MARK = b"gtube\ntest"  # no attachment can give a line without a slash
 
 
@@ -85,7 +85,7 @@ class Reader:
     def __init__(self, subject_tag: str | None = None, relays: Sequence[Network] = ()) -> None:
         self.relays = relays
         own = visible(subject_tag or "", _SUBJECT_BYTES)
-        self._tags = re.compile(rb"(?:%s) ?" % (_TAGS + b"|" + re.escape(own) if own else _TAGS), re.I)
+        self._tags = re.compile(rb"(?:%s) ?" % (SUBJECT_TAGS + b"|" + re.escape(own) if own else SUBJECT_TAGS), re.I)
 
     def extract(self, raw: bytes, head: Head | None = None, hop: Hop | None = None) -> Extract:
         """`head` is what headers.split gives, for a caller that has it already. Only the daemon is told the `hop`."""

@@ -20,14 +20,15 @@ _EDGE_BYTES, _GRAM_BYTES, _SENDER_BYTES = 120, 750, 200
 class Place(Enum):
     """Where in a message evidence is read. `explain` gives the name in lower case, and the history the value."""
 
-    SUBJECT = "the subject"
-    SENDER = "the sender"
-    HEADER = "the headers"
-    LINK = "the links"
-    PART = "the attachments"
-    TEXT = "the text"
-    MEASURES = "the measures"
-    ORIGIN = "the origin"
+    SUBJECT = "its subject"
+    SENDER = "its From field"
+    HEADER = "its headers"
+    LINK = "its links"
+    PART = "its attachments"
+    TEXT = "its wording"
+    PASSAGE = "one passage of its text"
+    MEASURES = "its measures"
+    ORIGIN = "its origin"
 
 
 class Clue(NamedTuple):
@@ -119,4 +120,6 @@ PAIRS, GRAMS = _with(Unit.WORDS_AND_PAIRS), _with(Unit.GRAMS)
 WORDS = PAIRS + _with(Unit.WORDS)
 #: The groups of a message's hashed features, in their order. A family with pairs has two.
 GROUPS = WORDS + PAIRS + GRAMS
+#: Those that a message's own log-odds come from, the text first.
+PLACES = [*dict.fromkeys(family.place for family in GROUPS), Place.PASSAGE]
 ORIGIN = [family for family in FAMILIES if isinstance(family, OriginFamily)]

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from milter_nb.mail import features
 from milter_nb.mail.extract import Extract
-from milter_nb.mail.families import GROUPS
+from milter_nb.mail.families import GROUPS, PLACES, Place
 from milter_nb.mail.features import Features
 from milter_nb.mail.origin import Finding, Source
 from milter_nb.model import certainty, gaussian, origin, passages, scale, starter
@@ -17,9 +17,8 @@ from milter_nb.model.correspondents import Correspondents
 from milter_nb.model.recipe import Facts, Recipe
 from milter_nb.model.reputation import CompiledReputation, Reputation
 
-_PLACES = list(dict.fromkeys(family.place for family in GROUPS))
 #: By group of features, and place.
-_IN_PLACE = np.array([[family.place is place for place in _PLACES] for family in GROUPS], float)
+_IN_PLACE = np.array([[family.place is place for place in PLACES] for family in GROUPS], float)
 
 
 class Passage(NamedTuple):
@@ -39,14 +38,12 @@ class Assessment(NamedTuple):
     #: By message and family, the evidence of the whole.
     by_family: Floats
 
-    def strongest(self) -> list[str]:
-        """For each message, the part of it that weighed most in the direction of its score."""
-        in_place = self.by_family @ _IN_PLACE[: self.by_family.shape[1]]
-        places = (in_place * np.sign(self.log_odds)[:, None]).argmax(1).tolist()
-        return [
-            "a passage of the text" if index in self.passages else _PLACES[place].value
-            for index, place in enumerate(places)
-        ]
+    def by_place(self) -> list[list[float]]:
+        """By message, the evidence from each of PLACES. Where a passage has decided, it stands for all."""
+        rows: list[list[float]] = (self.by_family @ _IN_PLACE[: self.by_family.shape[1]]).tolist()
+        for index in self.passages:
+            rows[index] = [float(self.log_odds[index]) * (place is Place.PASSAGE) for place in PLACES]
+        return rows
 
 
 def featurize(recipe: Recipe, extracts: Sequence[Extract]) -> Features:
@@ -85,6 +82,8 @@ class Model:
         self.facts, self.tables, self.reputation, self.established = facts, tables, reputation, established
         self.priors = [prior_ratios(facts.recipe, messages) for messages in facts.messages]
         self.moments = np.array(facts.moments)
+        #: The score of a message of which nothing is known.
+        self.baseline = self.points(0)
 
     def assess(self, extracts: Sequence[Extract]) -> Assessment:
         """By what they say. A message is spam if the whole of it is, or a passage of it."""
@@ -122,11 +121,14 @@ class Model:
     def weigh_origin(self, source: Source, finding: Finding, known: Correspondents) -> origin.Weights:
         return origin.weigh(source, finding, self.facts, self.reputation.of, known)
 
-    def is_certain(self, extract: Extract, found: Features) -> bool:
+    def is_from_usual_network(self, source: Source) -> bool:
+        return origin.is_from_usual_network(source, self.reputation.of)
+
+    def is_certain(self, extract: Extract, source: Source, found: Features) -> bool:
         """Whether one message's text is so surely spam that it may score 10.0."""
         if not self.facts.recipe.adaptive:
             return True
-        if origin.may_be_abused_service(extract.source(), self.reputation.of):
+        if origin.may_be_abused_service(source, self.reputation.of):
             return False
         ratios = self.spam_ratios(found.slots)
         ratios *= (ratios < 0) | certainty.are_established(self.established, found.slots)
@@ -140,6 +142,10 @@ class Model:
 
     def points(self, log_odds: float) -> float:
         return scale.points(self.facts.recipe, self.facts.tag_point, log_odds)
+
+    def rate(self, log_odds: float) -> float:
+        """The scale of points is not a straight line, so each of a message's clues gets the same for its log-odds."""
+        return (self.points(log_odds) - self.baseline) / log_odds if log_odds else 1.0
 
     def spam_ratios(self, slots: Indexes) -> Floats:
         """Each feature's log-likelihood ratio of spam over ham."""

@@ -73,7 +73,7 @@ _UNSEEN_SHARE, _UNSEEN_LEAST = 0.75, 2.75
 def keys_of(source: Source) -> list[int]:
     """What one lesson adds to the reputations."""
     keys = [key_of(family.who, value) for family in families.ORIGIN if (value := family.read(source))]
-    return [*keys, _anywhere(source)] if source.client is not Client.UNSEEN else keys
+    return [*keys, _anywhere(source), _at_its_network(source)] if source.client is not Client.UNSEEN else keys
 
 
 def weigh(source: Source, finding: Finding, facts: Facts, counts: Counts, known: Correspondents) -> Weights:
@@ -81,7 +81,7 @@ def weigh(source: Source, finding: Finding, facts: Facts, counts: Counts, known:
         return _new_kind(source, facts)
     if finding.is_blind or source.client is Client.UNSEEN or not facts.traits:
         return _unseen(source, finding.proof, facts, counts)
-    seen = {family: _seen(family, source, counts) for family in families.ORIGIN}
+    seen = {family: seen_with(family, source, counts) for family in families.ORIGIN}
     forgery = _forgery(source, finding.proof, seen[families.SENDER], counts, known)
     weights = {trait.clue: facts.traits[name] for name, trait in _traits(source.client, finding.proof, forgery)}
     weights |= _reputation(sum(weights.values()), seen, finding.proof, facts)
@@ -89,6 +89,10 @@ def weigh(source: Source, finding: Finding, facts: Facts, counts: Counts, known:
     if is_well_run and not source.is_freemail and not _is_junked(source, seen):
         weights[_WELL_RUN] = -facts.benefit
     return weights
+
+
+def reputation_clue(family: OriginFamily, *, spam: bool) -> Clue:
+    return Clue(Place.ORIGIN, f"{family.who} has sent {'spam' if spam else 'good mail'} here")
 
 
 def learn_traits(
@@ -118,7 +122,13 @@ def learn_benefit(ham: Sequence[Source]) -> float:
 def may_be_abused_service(source: Source, counts: Counts) -> bool:
     """A well-run sender through which spam has come."""
     is_well_run = source.client is Client.WELL_NAMED and source.claim is Proof.ALIGNED
-    return is_well_run and _seen(families.SENDER, source, counts).spam > 0
+    return is_well_run and seen_with(families.SENDER, source, counts).spam > 0
+
+
+def is_from_usual_network(source: Source, counts: Counts) -> bool:
+    """Whether its sender's mail from this very network has been good more often than not."""
+    seen = counts(_at_its_network(source))
+    return seen.ham > seen.spam
 
 
 def without_one_ham(counts: Counts) -> Counts:
@@ -132,7 +142,7 @@ def without_one_ham(counts: Counts) -> Counts:
 
 
 def _unseen(source: Source, proof: Proof, facts: Facts, counts: Counts) -> Weights:
-    seen = {family: _seen(family, source, counts) for family in (families.SIGNER, families.SENDER)}
+    seen = {family: seen_with(family, source, counts) for family in (families.SIGNER, families.SENDER)}
     weights = {_UNSEEN: -facts.unseen_margin} if facts.unseen_margin else {}
     if _is_junked(source, seen):
         return weights
@@ -144,13 +154,17 @@ def _new_kind(source: Source, facts: Facts) -> Weights:
     return {_NEW_KIND: -max(_UNSEEN_SHARE * facts.benefit, _UNSEEN_LEAST)} if is_due else {}
 
 
-def _seen(family: OriginFamily, source: Source, counts: Counts) -> Seen:
+def seen_with(family: OriginFamily, source: Source, counts: Counts) -> Seen:
     value = family.read(source)
     return counts(key_of(family.who, value)) if value else NEVER
 
 
 def _anywhere(source: Source) -> int:
     return key_of("its sender, from anywhere", source.sender)
+
+
+def _at_its_network(source: Source) -> int:
+    return key_of("its sender, at one network", f"{source.sender} {source.network}")
 
 
 def _is_junked(source: Source, seen: Mapping[OriginFamily, Seen]) -> bool:
@@ -184,7 +198,7 @@ def _tally(sources: Sequence[Source], counts: Counts, known: Correspondents) -> 
     tally: Counter[str] = Counter()
     for source in sources:
         if source.client is not Client.UNSEEN:
-            forgery = _forgery(source, source.claim, _seen(families.SENDER, source, counts), counts, known)
+            forgery = _forgery(source, source.claim, seen_with(families.SENDER, source, counts), counts, known)
             tally.update(["", *(name for name, _ in _traits(source.client, source.claim, forgery))])
     return tally
 
@@ -210,6 +224,6 @@ def _reputation(prior: float, seen: Mapping[OriginFamily, Seen], proof: Proof, f
         updated = log((spam * balance + chance) / (ham / balance + 1 - chance))
         step = min(max(updated, prior - _MOST_FOR_REPUTATION), prior + _MOST_FOR_REPUTATION) - log_odds
         if step > 0 or proof >= family.needs:
-            weights[Clue(Place.ORIGIN, f"{family.who} has sent {'spam' if step > 0 else 'good mail'} here")] = step
+            weights[reputation_clue(family, spam=step > 0)] = step
             log_odds += step
     return weights

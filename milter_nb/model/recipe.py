@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 #: Raise this with any change to features or fitting: stored models then recompile.
-VERSION = 3
+VERSION = 4
 DEFAULT_ALPHA = {"adaptive": 0.05, "textbook": 1.0}
 
 

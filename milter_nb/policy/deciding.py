@@ -15,11 +15,10 @@ from typing import NamedTuple
 from milter_nb.config.settings import Limits, Settings
 from milter_nb.mail import networks
 from milter_nb.mail.claims import Claims
-from milter_nb.mail.families import Clue
 from milter_nb.model.correspondents import Correspondents
 from milter_nb.policy import lists, recipients
 from milter_nb.policy.trust import trust_in
-from milter_nb.policy.verdict import SAFE_MOST, Action, Envelope, Reason, Verdict
+from milter_nb.policy.verdict import SAFE_MOST, Action, Envelope, Evidence, Reason, Verdict
 
 #: The score of mail that is spam by rule.
 CERTAIN = 1000.0
@@ -41,8 +40,9 @@ class Scores(NamedTuple):
     #: Why the model may give no verdict, if it may not.
     untrained: str | None = None
     is_gtube: bool = False
-    strongest: str = ""
-    origin: Mapping[Clue, float] = {}
+    evidence: Evidence = Evidence()
+    #: Its sender's good mail has come from this client's network. It is worked out only if any sender is allowed.
+    is_from_usual_network: bool = False
 
 
 def by_envelope(envelope: Envelope, settings: Settings) -> Verdict | None:
@@ -74,7 +74,7 @@ def by_content(
         return _spam_by_rule(Reason.BLOCKED_SENDER, envelope, settings, scores.site.log_odds)
     if not verdict.is_spam:
         return verdict
-    trust = trust_in(claims, envelope, known, settings.milter)
+    trust = trust_in(claims, envelope, known, settings.milter, is_from_usual_network=scores.is_from_usual_network)
     rule = trust.proven if is_proven and trust.proven else trust.unproven
     return _spared(verdict, rule) if rule else verdict
 
@@ -115,8 +115,7 @@ def _mildest(reason: Reason, envelope: Envelope, scores: Scores, settings: Setti
             log_odds=log_odds,
             required=limits.tag,
             category=scores.category,
-            strongest=scores.strongest,
-            origin=scores.origin,
+            evidence=scores.evidence,
         )
 
     if not (envelope.recipients and recipients.are_told_apart(settings)):

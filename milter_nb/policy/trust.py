@@ -19,7 +19,9 @@ class Trust(NamedTuple):
     proven: Reason | None = None
 
 
-def trust_in(claims: Claims, envelope: Envelope, known: Correspondents, settings: Milter) -> Trust:
+def trust_in(
+    claims: Claims, envelope: Envelope, known: Correspondents, settings: Milter, *, is_from_usual_network: bool
+) -> Trust:
     if not (len(known.hashes) or settings.allowed_senders):
         return Trust()
     bounce, now = claims.bounce(envelope.sender), time.time()
@@ -28,6 +30,8 @@ def trust_in(claims: Claims, envelope: Envelope, known: Correspondents, settings
     author = claims.sole_author()
     if author is None:
         return Trust()
+    if is_from_usual_network and lists.is_listed(author, settings.allowed_senders):
+        return Trust(Reason.ALLOWED_AT_USUAL_NETWORK)
     trust = Trust(*(_rule_for(author, claims, known, settings, proven=proven) for proven in (False, True)))
     return trust._replace(unproven=None) if _is_ours(domain_of(author), envelope, known) else trust
 

@@ -4,13 +4,15 @@ from collections.abc import Mapping, Sequence
 from enum import Enum, IntEnum
 from typing import NamedTuple
 
-from milter_nb.mail.families import Clue, Place
+from milter_nb.mail.families import PLACES, Clue, Place
 
 #: Widely copied Sieve rules discard mail from this score on.
 DISCARDED = 10.0
 #: The highest score for mail that may yet be good.
 SAFE_MOST = DISCARDED - 0.1
 _WORTH_TELLING = 0.3  # log-odds
+_REASONS_TOLD = 3
+_PLACE_NAMES = [place.value for place in PLACES]
 
 
 class Action(IntEnum):
@@ -35,6 +37,7 @@ class Reason(Enum):
     BOUNCE = "bounce of our mail"
     CORRESPONDENT = "correspondent"
     ALLOWED_SENDER = "allowed sender"
+    ALLOWED_AT_USUAL_NETWORK = "allowed sender at its usual network"
     UNPROVEN_CORRESPONDENT = "unproven correspondent"
     UNPROVEN_ALLOWED_SENDER = "unproven allowed sender"
     TRUSTED_NETWORK = "trusted network"
@@ -61,6 +64,16 @@ class Envelope(NamedTuple):
     was_accepted: bool = False
 
 
+class Evidence(NamedTuple):
+    """What the model's log-odds consist of."""
+
+    #: In the order of families.PLACES.
+    by_place: Sequence[float] = ()
+    origin: Mapping[Clue, float] = {}
+    #: The points for each unit of these log-odds.
+    rate: float = 1.0
+
+
 class Verdict(NamedTuple):
     action: Action
     reason: Reason
@@ -73,10 +86,7 @@ class Verdict(NamedTuple):
     #: The tag threshold that applied.
     required: float = 0.0
     category: str | None = None
-    #: The part of the message that weighed most.
-    strongest: str = ""
-    #: What the model added to the log-odds of the text.
-    origin: Mapping[Clue, float] = {}
+    evidence: Evidence = Evidence()
 
     @property
     def fate(self) -> tuple[Action, bool]:
@@ -85,7 +95,7 @@ class Verdict(NamedTuple):
 
     def origin_clues(self, *, for_spam: bool) -> list[str]:
         """In fixed ASCII words, the strongest first."""
-        weights = {clue: weight if for_spam else -weight for clue, weight in self.origin.items()}
+        weights = {clue: weight if for_spam else -weight for clue, weight in self.evidence.origin.items()}
         telling = [clue for clue in weights if clue.place is Place.ORIGIN and weights[clue] >= _WORTH_TELLING]
         return [clue.text for clue in sorted(telling, key=weights.__getitem__, reverse=True)]
 
@@ -112,10 +122,14 @@ class Verdict(NamedTuple):
 
     @property
     def why(self) -> str:
-        """For the history, which may quote nothing of the body."""
+        """The rule, or else the weightiest evidence with its points. It quotes nothing of the message."""
         if self.reason is not Reason.MODEL:
             return self.rule or self.basis
-        return "; ".join([f"mostly {self.strongest}", *self.origin_clues(for_spam=self.is_spam)[:2]])
+        by_place, origin, rate = self.evidence
+        weights = [*zip(_PLACE_NAMES, by_place, strict=False), *[(clue.text, odds) for clue, odds in origin.items()]]
+        weights.sort(key=lambda weight: -abs(weight[1]))
+        told = [f"{name} {rate * odds:+.1f}" for name, odds in weights[:_REASONS_TOLD] if abs(odds) >= _WORTH_TELLING]
+        return "; ".join(told) or "nothing in it is known"
 
     @property
     def basis(self) -> str:

@@ -6,6 +6,7 @@ killed, the message is whole, and either on its way or still held.
 """
 
 import fcntl
+import json
 import os
 import re
 import shutil
@@ -13,7 +14,7 @@ import subprocess
 import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, NamedTuple
 
@@ -22,6 +23,8 @@ from milter_nb.policy import marking
 from milter_nb.release import queue_file
 from milter_nb.release.queue_file import UnexpectedFormatError, Write
 
+#: The folder from which a released message counts as learned.
+PLACE = "the hold queue"
 _SECONDS = 60
 _HELD = re.compile(rb"\*\*\* ENVELOPE RECORDS (hold/\S+)")
 _RECIPIENT = re.compile(rb"(?m)^(?:original_recipient: (.*)\n)?recipient: (.*)$")
@@ -68,9 +71,19 @@ def start_queue_run() -> None:
     _postfix("postkick", "public", _setting("queue_service_name"), "D")
 
 
+def held_ids() -> set[str] | None:
+    """What Postfix holds, or else Sendmail. None if neither says."""
+    with suppress(PostfixError, subprocess.TimeoutExpired):
+        messages = map(json.loads, _postfix("postqueue", "-j").decode(errors="replace").splitlines())
+        return {message["queue_id"] for message in messages if message["queue_name"] == "hold"}
+    with suppress(PostfixError, subprocess.TimeoutExpired):
+        return set(re.findall(r"(?m)^\w+", _postfix("mailq", "-qQ").decode(errors="replace")))
+    return None
+
+
 def _held_path(queue_id: str) -> Path:
     if not re.fullmatch(r"[0-9A-Za-z]+", queue_id):
-        raise MilterNBError(f"{queue_id} is not a queue id; `milter-nb history --verdict quarantine` lists them")
+        raise MilterNBError(f"{queue_id} is not a queue id; `milter-nb history --held` lists them")
     held = _HELD.match(_postfix("postcat", "-qe", queue_id))
     if held is None:
         raise _not_held(queue_id)

@@ -99,6 +99,12 @@ class Lessons:
             map(Lesson._make, self.database.run(f"{_SELECT} WHERE {_COUNTS} ORDER BY {_DATE} DESC LIMIT ?", [count]))
         )
 
+    def heaviest(self, spam: bool, count: int) -> dict[Lesson, float]:
+        """Those that the published model counts most, with their weights."""
+        where = f"{_COUNTS} AND pending = 0 AND doubted = 0 AND spam = ?"
+        sql = f"SELECT weight, {_FIELDS} FROM lessons WHERE {where} ORDER BY weight DESC, {_DATE} DESC LIMIT ?"
+        return {Lesson(*fields): weight for weight, *fields in self.database.run(sql, [int(spam), count])}
+
     def find(self, identities: Sequence[bytes]) -> list[Lesson]:
         """Those of these messages that count."""
         return list(

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from milter_nb import files
+from milter_nb.errors import about
 from milter_nb.store.database import (
     STREAMED_ROWS,
     Access,
@@ -49,6 +50,8 @@ def in_state_dir(state_dir: Path, access: Access) -> "SQLite":
     except FileNotFoundError:
         raise NoStoreError(f"there is no store at {path}; run `milter-nb train`, `learn` or `restore`") from None
     except OSError as error:
+        if not isinstance(error, PermissionError):
+            raise StoreError(str(about(error))) from None
         fix = "run this with sudo or as the trainer's user, or set state_dir"
         raise StoreError(f"{path}: {error.strerror}; {fix}") from None
     return SQLite.at(path, access)
@@ -170,7 +173,7 @@ class SQLite(Database):
             code = getattr(error, "sqlite_errorcode", 0) & 0xFF
             if code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
                 raise DamagedStoreError(f"{self.name} is damaged; run `milter-nb restore BACKUP`") from None
-            full = code in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR)
+            full = code == sqlite3.SQLITE_FULL or files.is_disk_full(Path(self.name))
             fix = "free some space on its disk" if full else "check it and its folder"
             raise StoreError(f"{self.name}: {error}; {fix}, and run this again") from None
 

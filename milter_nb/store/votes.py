@@ -73,11 +73,6 @@ class Votes:
         )
         return list(map(Vote._make, self.database.run(sql, [received_by, str(act)])))
 
-    def times_of(self, acts: Sequence[str], since: float) -> list[tuple[float, bool]]:
-        """When each of these acts was done, and whether it called the message spam."""
-        sql = "SELECT acted_at, spam FROM votes WHERE acted_at >= ? AND act IN ({})"
-        return [(when, bool(spam)) for when, spam in self.database.among(sql, list(map(str, acts)), [since])]
-
     def select(self, selection: Selection) -> list[Vote]:
         tests = {
             "account = ?": selection.account,

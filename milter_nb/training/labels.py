@@ -32,6 +32,7 @@ class Act(StrEnum):
     LEFT_STANDING = "our verdict left standing"
     READ = "read"
     FOUND = "found there"
+    FILED_BY_OTHER = "filed by another filter"
     GUESSED = "perhaps a mail program's guess"
     KEPT_FOR_WEEKS = "kept for weeks"
     KEPT_AS_USUAL = "kept for weeks, like its sender's other mail"
@@ -67,6 +68,7 @@ ACTS: dict[str, Worth] = {
     Act.LEFT_STANDING:  Worth(2, state=State.SETTLING),
     Act.READ:           Worth(3),
     Act.FOUND:          Worth(3),
+    Act.FILED_BY_OTHER: Worth(3),
     Act.GUESSED:        Worth(3, guessed=True),
     Act.KEPT_FOR_WEEKS: Worth(3, guessed=True),
     Act.KEPT_AS_USUAL:  Worth(3),
@@ -85,6 +87,8 @@ ACTS: dict[str, Worth] = {
 OVERTURNING = (Act.JUNKED, Act.RESCUED, Act.MARKED)
 #: And by these a user, or their mail program, calls mail spam that we did not.
 OVERRULING_US = (*OVERTURNING, Act.MOVED, Act.GUESSED)
+#: By these, mail is merely where a filter put it.
+BY_A_FILTER = (Act.LEFT_STANDING, Act.FILED_BY_OTHER)
 _HOUSEKEEPING = (Act.TIDIED, Act.FILED, Act.ANSWERED)
 _TAUGHT = (Act.TAUGHT, Act.TAUGHT_IN_BULK)
 _MERE_READING = (Act.UNCONFIRMED, Act.LEFT_STANDING, Act.READ, Act.KEPT, Act.KEPT_FOR_WEEKS, Act.KEPT_AS_USUAL)
@@ -101,6 +105,8 @@ class Sighting(NamedTuple):
     read: bool
     #: What our headers say, if we scored it.
     verdict: PastVerdict | None = None
+    #: It has the headers or the Subject with which other filters mark spam.
+    has_spam_tag: bool = False
     #: True for a junk keyword and False for a not-junk one: now, and when we last saw the message.
     keyword: bool | None = None
     earlier_keyword: bool | None = None
@@ -185,6 +191,8 @@ def _was_marked(seen: Sighting) -> bool:
 
 
 def _in_junk(seen: Sighting) -> Meaning | Silence:
+    if seen.has_spam_tag and not (seen.verdict and seen.verdict.spam):
+        return Meaning(Act.FILED_BY_OTHER, spam=True)
     if seen.verdict is None:
         return Meaning(Act.FOUND, spam=True)
     if not seen.verdict.spam:  # we saw no move, so only its having been read says that a person put it here
@@ -225,9 +233,14 @@ def _among_ham(seen: Sighting) -> Meaning | Silence:
     return Meaning(Act.UNCONFIRMED if close else Act.LEFT_STANDING, spam=False)
 
 
-def was_acted_on(votes: Sequence[Vote]) -> bool:
-    """Whether anybody put the message somewhere, rather than leaving it where it was delivered."""
-    return any(worth(vote).active and worth(vote).state is State.COUNTS for vote in votes)
+def may_show_a_choice(vote: Vote) -> bool:
+    return vote.act != Act.DELETED and (worth(vote).active or vote.act in (Act.FOUND, Act.GUESSED))
+
+
+def shown_by_users(votes: Sequence[Vote], *, was_filed_as_spam: bool) -> bool | None:
+    """Whether it is spam, if anybody has put it somewhere. Mail that lies where it was delivered shows nothing."""
+    acts = [vote for vote in filter(may_show_a_choice, votes) if worth(vote).active or vote.spam != was_filed_as_spam]
+    return bool(decide(acts).spam) if acts else None
 
 
 def is_complaint(meaning: Meaning, seen: Sighting) -> bool:
@@ -258,7 +271,7 @@ def updated_vote(old: Vote, new: Vote) -> Vote:
     if old.folder == new.folder or old.spam == new.spam:  # the settings, or a category's folder, now say otherwise
         return new
     # A spammer's second copy changes nothing, but what is found on both sides is ham.
-    return new if new.act == old.act == Act.FOUND and not new.spam else old
+    return new if new.act == Act.FOUND and old.act in (Act.FOUND, Act.FILED_BY_OTHER) and not new.spam else old
 
 
 def decide(votes: Sequence[Vote]) -> Labelling:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from milter_nb.store.votes import Vote
-from milter_nb.training.labels import Act, worth
+from milter_nb.training.labels import BY_A_FILTER, Act, worth
 
 # Someone who keeps this many of a sender's messages wants them. The newest few are enough to defend the sender.
 _KEEPS, _DEFENDED = 2, 5
@@ -53,5 +53,5 @@ def defend(votes: Sequence[Vote]) -> Defence:
     defended = wanted[-_DEFENDED:]
     revised = [vote._replace(act=Act.KEPT) for vote in defended if not worth(vote).active and vote.act != Act.KEPT]
     if any(worth(vote).correction for vote in wanted):  # we were wrong about this sender, so not only once
-        revised += [v._replace(act=Act.UNCONFIRMED) for v in votes if v.spam and v.act == Act.LEFT_STANDING]
+        revised += [v._replace(act=Act.UNCONFIRMED) for v in votes if v.spam and v.act in BY_A_FILTER]
     return Defence([vote.identity for vote in defended], revised)

@@ -35,7 +35,7 @@ def test_a_tuned_threshold_keeps_its_budget_on_new_mail_nineteen_times_in_twenty
     chance = np.random.default_rng(1)
     future = chance.normal(-5, 3, 200_000)
     lost = np.array(
-        [(future >= tuning.propose(chance.normal(-5, 3, 2000), 0.01, Limits()).tag).mean() for _ in range(100)]
+        [(future >= tuning.propose(chance.normal(-5, 3, 2000), 0.01, Limits(9)).tag).mean() for _ in range(100)]
     )
 
     assert (lost > 0.01).sum() <= 8
@@ -139,11 +139,25 @@ def test_tune_writes_its_proposal_and_never_turns_rejecting_on(site):
 
 
 def test_a_calm_past_does_not_make_up_for_a_worse_present():
-    calm, worse = np.linspace(-100, 0, 5000), np.linspace(-60, 40, 5000)
+    calm, worse = np.linspace(-100, -50, 5000), np.linspace(-96, 4, 5000)
 
     tag = tuning.propose(np.concatenate((calm, worse)), 0.01, Limits(5.0)).tag
 
-    assert 0.005 < (worse >= tag).mean() < 0.01
+    assert 0.005 < (worse >= tag).mean() <= 0.01
+
+
+@given(st.integers(0, 1000), st.integers(1, 4000), st.integers(0, 30), st.floats(0, 12))
+def test_a_threshold_rises_only_as_far_as_an_overrun_compels_and_never_with_the_budget(seed, count, outliers, tag):
+    chance = np.random.default_rng(seed)
+    ham = chance.permutation(np.concatenate((chance.normal(-5, 4, count), chance.uniform(5, 25, outliers))))
+    budgets = (0.001, 0.002, 0.005, 0.01, 0.05)
+
+    proposed = [tuning.propose(ham, budget, Limits(tag)).tag for budget in budgets]
+
+    assert proposed == sorted(proposed, reverse=True)
+    for budget, threshold in zip(budgets, proposed, strict=True):
+        assert (ham >= threshold).mean() <= budget
+        assert threshold <= tag or (ham >= max(tag, threshold - 0.11)).mean() > budget
 
 
 @pytest.mark.parametrize("command", ["evaluate", "tune"])

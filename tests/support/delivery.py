@@ -1,7 +1,6 @@
 """A Dovecot folder that is laid out as Debian's is, with one user to deliver to."""
 
 import os
-import shutil
 import smtplib
 import subprocess
 from pathlib import Path
@@ -12,6 +11,8 @@ from tests.support.processes import Scratch, eventually, need_root, program
 
 ROOT = Path(__file__).parents[2]
 SCRIPT = ROOT / "scripts/install-sieve"
+RELEASED_RULE = r"""require ["fileinto", "mailbox", "special-use"];
+if header :is "X-Spam-Flag" "YES" { fileinto :specialuse "\\Junk" "Junk"; stop; }"""
 
 
 class Delivery(Scratch):
@@ -57,7 +58,7 @@ class Delivery(Scratch):
         return done.stdout
 
     def install_as_released(self):
-        shutil.copy(ROOT / "config/junk.sieve", self.dir / "milter-nb-junk.sieve")
+        (self.dir / "milter-nb-junk.sieve").write_text(RELEASED_RULE)
         self.add_topic("conf.d/99-milter-nb.conf", "released")
         subprocess.run(["sievec", "-c", self.main, self.dir / "milter-nb-junk.sieve"], check=True)
 

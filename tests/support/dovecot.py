@@ -7,6 +7,7 @@ import pwd
 import signal
 import time
 from base64 import b64encode, urlsafe_b64encode
+from contextlib import suppress
 from datetime import datetime, timedelta
 from pathlib import Path
 
@@ -22,7 +23,8 @@ PASSWORD, MASTER_PASSWORD = "s3cret pässword", "master-s3cret"
 class Dovecot(Scratch):
     """Any user name logs in with PASSWORD. The folder marked as Junk is called Rubbish."""
 
-    def __init__(self, extra="", junk=True, public=False, capabilities=None, acl=False, acl_user=False, oauth=False):
+    def __init__(self, extra="", capabilities=None, junk=True, staff=False, **topics):
+        """`topics` turns on others of those in dovecot_settings. With `staff`, only the users in that file exist."""
         self.dovecot = program("dovecot")
         super().__init__()
         self.port, self.tls_port, self.numbers = free_port(), free_port(), itertools.count()
@@ -39,9 +41,10 @@ class Dovecot(Scratch):
         authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(self.dir / "server.pem")
         (self.dir / "masters").write_text(f"master:{{PLAIN}}{MASTER_PASSWORD}\n")
         (self.dir / "users").write_text(f"anyone:{{PLAIN}}{PASSWORD}\n")
+        (self.dir / "staff").touch()
         (self.dir / "password").write_text(PASSWORD + "\n")
         (self.dir / "password").chmod(0o600)
-        wanted = {"server": True, "junk": junk, "public": public, "acl": acl, "acl_user": acl_user, "oauth": oauth}
+        wanted = {"server": True, "staff" if staff else "anybody": True, "junk": junk} | topics
         values = {"dir": self.dir, "port": self.port, "tls": self.tls_port, "uid": owner.pw_uid, "gid": owner.pw_gid}
         (self.dir / "conf").write_text(dovecot_settings.text(filter(wanted.get, wanted), **values) + extra)
         self.spawn(self.dovecot, "-F", "-c", self.dir / "conf")
@@ -50,8 +53,9 @@ class Dovecot(Scratch):
     def kick(self):
         """Cut every session off."""
         for pid in children(self.processes[-1].pid):
-            if Path(f"/proc/{pid}/comm").read_text() == "imap\n":
-                os.kill(pid, signal.SIGKILL)
+            with suppress(FileNotFoundError, ProcessLookupError):  # it may end by itself at any moment
+                if Path(f"/proc/{pid}/comm").read_text() == "imap\n":
+                    os.kill(pid, signal.SIGKILL)
 
     def issue_token(self, name):
         """Dovecot 2.3 checks it as a password, and 2.4 as a JSON Web Token (RFC 7519)."""

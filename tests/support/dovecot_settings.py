@@ -95,9 +95,24 @@ passdb {
   driver = passwd-file
   args = username_format=anyone $dir/users
 }
+""",
+    "anybody": """
 userdb {
   driver = static
   args = uid=$uid gid=$gid home=$dir/mail/%n allow_all_users=yes
+}
+""",
+    "staff": """
+userdb {
+  driver = passwd-file
+  args = $dir/staff
+  default_fields = uid=$uid gid=$gid home=$dir/mail/%n
+}
+service auth {
+  unix_listener milter-nb-userdb {
+    user = nobody
+    mode = 0600
+  }
 }
 """,
     "public": "namespace public {\n  location = maildir:$dir/mail/public\n}\n",
@@ -150,6 +165,25 @@ passdb users {
   passwd_file_path = $dir/users
   auth_username_format = anyone
 }
+""",
+    "staff": """
+userdb passwd-file {
+  passwd_file_path = $dir/staff
+  fields {
+    uid = $uid
+    gid = $gid
+    home = $dir/mail/%{user | username}
+  }
+}
+service auth {
+  unix_listener milter-nb-userdb {
+    type = userdb
+    user = nobody
+    mode = 0600
+  }
+}
+""",
+    "anybody": """
 userdb static {
   allow_all_users = yes
   fields {

@@ -4,8 +4,11 @@ import socket
 import subprocess
 import tempfile
 import time
+from collections import deque
 from contextlib import suppress
 from pathlib import Path
+
+_reserved = deque()
 
 
 class UnavailableError(Exception):
@@ -25,9 +28,14 @@ def need_root(what):
 
 
 def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
+    """It stays bound here, so that nothing else is given it. A server can still listen on it, by SO_REUSEADDR."""
+    holder = socket.socket()
+    holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    holder.bind(("127.0.0.1", 0))
+    _reserved.append(holder)
+    if len(_reserved) > 50:
+        _reserved.popleft().close()
+    return holder.getsockname()[1]
 
 
 def eventually(check, seconds=20):

@@ -5,6 +5,7 @@ import fcntl
 import json
 import os
 import re
+import signal
 import subprocess
 import time
 from unittest import mock
@@ -246,3 +247,25 @@ def test_mail_released_while_postfix_is_stopped_is_delivered_when_it_starts(site
     assert (status, "waits in its queue" in err) == (0, True)
     (raw,) = delivered(mta)
     assert site.label(raw) == "ham"
+
+
+def test_the_history_shows_what_is_still_held(site, postfix):
+    def states(*argv):
+        return [json.loads(line)["state"] for line in site.attempt("history", "--json", *argv).out.splitlines()]
+
+    mta = postfix()
+    site.configure(milter={"blocked_networks": [], "blocked_senders": ["example.test"]})
+    site.daemon.send_signal(signal.SIGHUP)
+    eventually(lambda: "reloaded" in site.log)
+    for number in range(3):
+        mta.submit(PLAIN + b"%d\n" % number)
+    eventually(lambda: states() == ["held"] * 3)
+    released, deleted, kept = (json.loads(line)["queue_id"] for line in site.run("history", "--json").splitlines())
+
+    site.run("release", released)
+    mta.run("postsuper", "-d", deleted)
+
+    assert (states(), states("--held")) == (["released", "gone from the queue", "held"], ["held"])
+    site.run("history", "--html", site.dir / "page.html")
+    listed = (site.dir / "page.html").read_text().partition("Still held")[2].partition("<h2>")[0]
+    assert [each in listed for each in (released, deleted, kept)] == [False, False, True]

@@ -11,7 +11,7 @@ from milter_nb.doctor import sieve
 from tests.support import dovecot_settings
 from tests.support.delivery import ROOT, SCRIPT, Delivery
 from tests.support.mta import NOBODY
-from tests.support.site import HAM, SPAM
+from tests.support.site import HAM, SPAM, Site
 
 TAGGED = b"X-Spam-Flag: YES\n" + SPAM
 PLUGINS = "mail_plugins = mail_crypt quota\n"
@@ -57,8 +57,40 @@ def test_spam_goes_to_the_users_real_junk_folder(start, prefix, existing, used):
     server.install()
 
     messages = (TAGGED, HAM, b"X-Old: y\n" + TAGGED, b"X-Own: y\n" + HAM, b"X-Own: y\n" + TAGGED)
-    assert [server.folder_of(raw) for raw in messages] == [used, "INBOX", "Old", "Own", used]
+    assert [server.folder_of(raw) for raw in messages] == [used, "INBOX", "Old", "Own", "Own"]
     assert existing or used in (server.mail / "subscriptions").read_text()
+
+
+@pytest.mark.parametrize("protocol", ["lda", "lmtp"])
+def test_a_users_own_rule_can_keep_tagged_mail(server, protocol):
+    (server.home / "sieve/own.sieve").write_text(
+        'require "fileinto"; if exists "X-Own" { fileinto "INBOX"; } else { keep; }'
+    )
+    server.install()
+    assert [server.folder_of(raw, protocol) for raw in (b"X-Own: y\n" + TAGGED, TAGGED)] == ["INBOX", "Rubbish"]
+
+
+def test_spam_gets_no_vacation_notice(server, trained, start):
+    sent = server.home / "sent"
+    (server.dir / "sendmail").write_text(f"#!/bin/sh\n/bin/cat >>{sent}\n")
+    (server.dir / "sendmail").chmod(0o755)
+    server.add("local.conf", f"sendmail_path = {server.dir}/sendmail\n")
+    (server.home / "sieve/own.sieve").write_text('require "vacation"; vacation :addresses "ada@example.org" "Away";')
+    server.install()
+    site = start(Site(state_dir=str(trained.state), history={"enabled": False}))
+    site.serve()
+
+    for name, raw in (("spammer", SPAM), ("friend", HAM)):
+        added = "".join(f"{field}: {value}\n" for field, value in site.send(raw).headers.items())
+        server.deliver(f"Return-Path: <{name}@example.net>\n{added}".encode() + raw)
+
+    assert ("spammer" in sent.read_text(), "friend" in sent.read_text()) == (False, True)
+
+
+def test_the_released_rule_is_noticed_and_fails_beside_another_filter(server):
+    server.install_as_released()
+    assert "note the rule is an old one" in doctor()
+    assert [finding.grade for finding in sieve.check(is_beside=True)] == ["FAIL"]
 
 
 @pytest.mark.parametrize("plugins", [PLUGINS, PER_PROTOCOL], ids=["global", "per protocol"])

@@ -126,11 +126,21 @@ class Connection:
         except (OSError, IMAPClientAbortError) as error:
             problem = f"{self._cause(error)}; check host, port and tls"
         except IMAPClientError as error:
-            problem = f"{self._quote(error)}; check the user and the password"
+            problem = f"{self._quote(error)}; {self._fix_for_login(str(error))}"
         if client:
             with suppress(OSError):
                 client.shutdown()
         raise MilterNBError(f"{place}: {problem}")
+
+    def _fix_for_login(self, refusal: str) -> str:
+        """By the response codes of RFC 5530."""
+        if any(code in refusal for code in ("[UNAVAILABLE]", "[SERVERBUG]", "[LIMIT]", "[INUSE]")):
+            return "the server has trouble of its own, so see its log"
+        if "[AUTHORIZATIONFAILED]" in refusal:
+            return "the password is right, but the server has no such user for it; if they have left, unlist them"
+        if self.mailbox.acting_for:
+            return f"check the master user's password, and that {self.mailbox.acting_for} has not been deleted"
+        return "check the user and the password, and that the user has not been deleted"
 
     def _authenticate(self, client: IMAPClient) -> None:
         account, acting_for = self.mailbox.account, self.mailbox.acting_for

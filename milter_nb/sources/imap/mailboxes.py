@@ -9,7 +9,7 @@ from typing import NamedTuple
 from milter_nb.config.settings import Account, Settings
 from milter_nb.errors import MilterNBError
 
-_TOKEN_SECONDS = 60
+_COMMAND_SECONDS = 60
 
 
 class NoCredentialsError(MilterNBError):
@@ -44,15 +44,37 @@ def all_mailboxes(settings: Settings) -> MailboxList:
 
 
 def _mailboxes(account: Account) -> list[Mailbox]:
+    if not account.is_master:
+        return [Mailbox(account.name or account.user.lower(), account)]
     users = list(account.users)
     if account.users_file:
-        lines = [line.strip() for line in _read(account.users_file, "users_file").splitlines()]
-        users += [line for line in lines if line and not line.startswith("#")]
+        users += _names(_read(account.users_file, "users_file", "list the users in it, one to a line"))
         if not users:
             raise MilterNBError(f"users_file {account.users_file} names nobody; list the users in it, one to a line")
-    elif not users:
-        return [Mailbox(account.name or account.user.lower(), account)]
+    if account.users_command:
+        users += _listed_by(account.users_command)
     return [Mailbox(user.lower(), account, user) for user in users]
+
+
+def _listed_by(command: str) -> list[str]:
+    """Part of a list is none, since whoever is missing would go unlearned in silence."""
+    try:
+        users = _names(_output_of(command).decode("utf-8-sig"))
+        cause = "it named nobody"
+    except subprocess.CalledProcessError as error:
+        said = error.stderr.decode(errors="replace").strip().partition("\n")[0][:200]
+        users, cause = [], said or f"it exited with {error.returncode}"
+    except subprocess.TimeoutExpired:
+        users, cause = [], f"it took over {_COMMAND_SECONDS} seconds"
+    except (OSError, ValueError) as error:
+        users, cause = [], str(error)
+    if not users:
+        raise MilterNBError(f"users_command gave no users ({cause}); run it by hand, as the trainer's user")
+    return users
+
+
+def _names(text: str) -> list[str]:
+    return [line for line in map(str.strip, text.splitlines()) if line and not line.startswith("#")]
 
 
 def secret(mailbox: Mailbox) -> str:
@@ -60,7 +82,7 @@ def secret(mailbox: Mailbox) -> str:
     file = _password_file(mailbox.account)
     if file is None:
         return _token(mailbox)
-    lines = _read(file, "the password file").strip("\r\n").split("\n")
+    lines = _read(file, "the password file", "write the password into it").strip("\r\n").split("\n")
     if len(lines) > 1 or not lines[0]:
         raise MilterNBError(f"{file} must hold the password alone, on one line")
     return lines[0]
@@ -79,22 +101,28 @@ def _password_file(account: Account) -> Path | None:
 
 def _token(mailbox: Mailbox) -> str:
     try:
-        done = subprocess.run(
-            shlex.split(mailbox.account.token_command or ""),
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            timeout=_TOKEN_SECONDS,
-            env=os.environ | {"MILTER_NB_USER": mailbox.acting_for or mailbox.account.user},
-            check=True,
-        )
-        return done.stdout.split()[-1].decode()
+        user = mailbox.acting_for or mailbox.account.user
+        return _output_of(mailbox.account.token_command or "", MILTER_NB_USER=user).split()[-1].decode()
     except (OSError, ValueError, IndexError, subprocess.SubprocessError):
         raise MilterNBError("token_command gave no token; run it by hand, as the trainer's user") from None
 
 
-def _read(file: Path, role: str) -> str:
+def _output_of(command: str, **variables: str) -> bytes:
+    return subprocess.run(
+        shlex.split(command),
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        timeout=_COMMAND_SECONDS,
+        env=os.environ | variables,
+        check=True,
+    ).stdout
+
+
+def _read(file: Path, role: str, how_to_make: str) -> str:
     try:
         return file.read_text("utf-8-sig")
+    except FileNotFoundError:
+        raise MilterNBError(f"{role} {file} does not exist; correct its name, or make it and {how_to_make}") from None
     except OSError as error:
         raise MilterNBError(f"{role} {file}: {error.strerror}; let the trainer's user read it") from None
     except UnicodeDecodeError:

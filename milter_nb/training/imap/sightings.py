@@ -26,6 +26,7 @@ class Arrival(NamedTuple):
     copy: Copy
     flags: Flags
     verdict: PastVerdict | None
+    has_spam_tag: bool
     message: Learnable
     #: The server says that it has been in this folder since its delivery.
     never_moved: bool = False
@@ -106,6 +107,7 @@ class Observer:
             role=changes.folder.role,
             read=arrival.flags.read,
             verdict=verdict,
+            has_spam_tag=arrival.has_spam_tag,
             keyword=arrival.flags.keyword,
             earlier_keyword=None if earlier is None or earlier.keyword is None else bool(earlier.keyword),
             answered=arrival.flags.answered,

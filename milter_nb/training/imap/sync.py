@@ -10,9 +10,9 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from milter_nb.config.settings import Settings
-from milter_nb.errors import MilterNBError, safe_summary
+from milter_nb.errors import MilterNBError, about, safe_summary
 from milter_nb.mail import headers
-from milter_nb.policy import marking
+from milter_nb.policy import marking, other_filter
 from milter_nb.policy.marking import PastVerdict
 from milter_nb.sources.imap import fetching, folders, listing
 from milter_nb.sources.imap.connection import Connection, RefusedError
@@ -76,6 +76,8 @@ def sync(
         return Outcome(folders=outcome.folders)
     except MilterNBError as error:
         outcome.failures.append(str(error))
+    except OSError as error:
+        outcome.failures.append(str(about(error)))
     except Exception as error:
         outcome.failures.append(f"unexpected {safe_summary(error)}; please report it")
     outcome.failures = [f"account {mailbox.name}: {text}" for text in outcome.failures]
@@ -187,13 +189,14 @@ class _Sync:
                 self.outcome.tally.skipped[message.reason] += 1
                 batch.unlearnable.append(changes.copy(found.uid, b"", found.arrived, flags))
             else:
-                verdict = marking.past_verdict(found.raw[: headers.split(found.raw).body])
+                head = headers.split(found.raw)
+                verdict, has_tag = marking.past_verdict(found.raw[: head.body]), other_filter.says_spam(found.raw, head)
                 if changes.folder.spam or flags.keyword:
                     message = self._checked(found.raw, message, flags, verdict)
                 copy = changes.copy(found.uid, message.itself.identity, found.arrived, flags)
                 may_be_rescued = verdict and verdict.spam and flags.read and changes.folder.role is Role.INBOX
                 never_moved = bool(may_be_rescued and not changes.is_import and self._was_delivered_here(found))
-                batch.arrivals.append(Arrival(copy, flags, verdict, message, never_moved))
+                batch.arrivals.append(Arrival(copy, flags, verdict, has_tag, message, never_moved))
         return good
 
     def _was_delivered_here(self, message: Fetched) -> bool:

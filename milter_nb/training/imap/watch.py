@@ -75,13 +75,15 @@ class _Watcher:
         self.settings, self.compiler = settings, Compiler(settings)
         self.watched: dict[Mailbox, _Watched] = {}
         self.listing_failures: list[str] = []
+        has_command = any(account.users_command for account in settings.imap.accounts)
+        self.listing_seconds = max(_REREAD_SECONDS, settings.imap.poll_interval if has_command else 0)
         self.readers = 1
         self.busy: set[Mailbox] = set()
         self.events: queue.SimpleQueue[_Finished | _Changed] = queue.SimpleQueue()
 
     def run(self) -> Settings:
         """Returns the settings to start again with, once they or the store's generation have changed."""
-        list_at = publish_at = 0.0
+        reread_at = list_at = publish_at = 0.0
         check_at = time.monotonic() + _GENERATION_SECONDS
         while True:
             if time.monotonic() >= check_at:
@@ -90,13 +92,15 @@ class _Watcher:
                     self._stop()
                     return self._settings_now()
                 check_at = time.monotonic() + _GENERATION_SECONDS
-            if time.monotonic() >= list_at:
+            if time.monotonic() >= reread_at:
                 if (settings := self._settings_now()) != self.settings:
                     log.info("the settings have changed")
                     self._stop()
                     return settings
+                reread_at = time.monotonic() + _REREAD_SECONDS
+            if time.monotonic() >= list_at:
                 self._follow_users()
-                list_at = time.monotonic() + _REREAD_SECONDS
+                list_at = time.monotonic() + self.listing_seconds
             self._start_due()
             try:
                 event = self.events.get(timeout=0.5)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple
 
+from milter_nb.explanation.teachers import Teacher, Teachers
 from milter_nb.mail.extract import Extract
 from milter_nb.mail.families import Clue, Place
 from milter_nb.mail.origin import Origin
@@ -58,6 +59,7 @@ class Explanation(NamedTuple):
     #: The passage that decided the score, if one did. The parts are then that passage's.
     passage: str | None = None
     origin: Origin = Origin()
+    teachers: Sequence[Teacher] = ()
 
     def as_json(self) -> dict[str, Any]:
         stored = self.stored
@@ -66,6 +68,7 @@ class Explanation(NamedTuple):
             "totals": self.totals,
             "passage": self.passage,
             "origin": self.origin._asdict(),
+            "weightiest_lessons": [teacher._asdict() for teacher in self.teachers],
             "learned": None if stored.store_problem else stored.label is not None,
             "label": stored.label,
             "deliberate": stored.deliberate,
@@ -74,25 +77,24 @@ class Explanation(NamedTuple):
         } | ({"store_problem": stored.store_problem} if stored.store_problem else {})
 
 
-def explain(scanner: Scanner, raw: bytes, recipients: Sequence[str]) -> Explanation:
+def explain(scanner: Scanner, teachers: Teachers, raw: bytes, recipients: Sequence[str]) -> Explanation:
     reading, model = scanner.read_stored(raw, recipients), scanner.models.site
     (verdict,) = scanner.verdicts([reading])
     stored = _stored_as(scanner, raw)
     if model and verdict.model_id:
-        return _by_model(model, reading.extract, verdict, stored)
+        return _by_model(model, teachers, reading.extract, verdict, stored)
     rule = "the GTUBE test string" if verdict.reason is Reason.GTUBE else verdict.rule
     return Explanation(verdict, [Share("spam", rule, verdict.score)] if rule else [], stored, {})
 
 
-def _by_model(model: Model, extract: Extract, verdict: Verdict, stored: StoredAs) -> Explanation:
+def _by_model(model: Model, teachers: Teachers, extract: Extract, verdict: Verdict, stored: StoredAs) -> Explanation:
     found = model.assess([extract])
     text, passage = float(found.log_odds[0]), found.passages.get(0)
-    site = text + sum(verdict.origin.values())
-    weights = clues.clues(model, passage.extract if passage else extract) | dict(verdict.origin)
-    # The scale of points is not a straight line, so every clue gets the same points for its log-odds.
-    baseline = model.points(0)
-    rate = (model.points(site) - baseline) / site if site else 1.0
-    baseline += rate * weights.pop(clues.BASELINE)
+    site = text + sum(verdict.evidence.origin.values())
+    deciding = passage.extract if passage else extract
+    weights = clues.clues(model, deciding) | dict(verdict.evidence.origin)
+    rate = verdict.evidence.rate
+    baseline = model.baseline + rate * weights.pop(clues.BASELINE)
     points = {clue: rate * weights[clue] for clue in sorted(weights, key=lambda clue: -abs(weights[clue]))}
     for_spam, for_ham = _shown(points, 1), _shown(points, -1)
     parts = [
@@ -100,7 +102,7 @@ def _by_model(model: Model, extract: Extract, verdict: Verdict, stored: StoredAs
         for clue in for_spam + for_ham
     ]
     totals = {}
-    for each in Place:
+    for each in (place for place in Place if place is not Place.PASSAGE):
         place, own = each.name.lower(), [clue for clue in points if clue.place is each]
         totals[place] = sum(points[clue] for clue in own)
         if weaker := [points[clue] for clue in own if points[clue] and clue not in for_spam + for_ham]:
@@ -113,7 +115,8 @@ def _by_model(model: Model, extract: Extract, verdict: Verdict, stored: StoredAs
     if held_back := verdict.score - model.points(verdict.log_odds):
         parts.append(Share("rest", f"rule: {verdict.rule or 'too little says that it is safe to lose'}", held_back))
     passage_text = passage.extract.text.decode(errors="ignore") if passage else None
-    return Explanation(verdict, parts, stored, totals, passage_text, extract.origin)
+    named = teachers.of(model, deciding, verdict.evidence)
+    return Explanation(verdict, parts, stored, totals, passage_text, extract.origin, named)
 
 
 def _shown(points: dict[Clue, float], sign: int) -> list[Clue]:
