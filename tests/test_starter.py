@@ -77,7 +77,7 @@ def test_the_shipped_file_is_small_and_changes_only_with_the_version():
     data = starter.SHIPPED.read_bytes()
 
     assert len(data) < 3 << 20
-    assert (VERSION, xxh3_64_hexdigest(data)) == (3, "00c417ef470e40c6")
+    assert (VERSION, xxh3_64_hexdigest(data)) == (4, "00c417ef470e40c6")
 
 
 def slot_of(word):

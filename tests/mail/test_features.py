@@ -58,4 +58,4 @@ def test_a_message_has_the_same_features_in_any_batch(texts, featurize):
 
 def test_the_version_is_raised_whenever_features_change():
     slots = features.rich([read(sample.spam(1)), read(message("時計 привет"))]).slots
-    assert (VERSION, xxh3_64_hexdigest(slots.astype("<u4").tobytes())) == (3, "2cff61f1f722b507")
+    assert (VERSION, xxh3_64_hexdigest(slots.astype("<u4").tobytes())) == (4, "2cff61f1f722b507")

@@ -1,6 +1,7 @@
 """The shipped rule, installed by the shipped script, in Dovecot's own LDA and LMTP server."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -70,11 +71,32 @@ def test_a_users_own_rule_can_keep_tagged_mail(server, protocol):
     assert [server.folder_of(raw, protocol) for raw in (b"X-Own: y\n" + TAGGED, TAGGED)] == ["INBOX", "Rubbish"]
 
 
-def test_spam_gets_no_vacation_notice(server, trained, start):
-    sent = server.home / "sent"
-    (server.dir / "sendmail").write_text(f"#!/bin/sh\n/bin/cat >>{sent}\n")
+def test_the_sieve_scripts_in_the_recipes_do_what_they_say(server):
+    exception, pop3, forwarding = re.findall(r"(?s)```sieve\n(.*?)```", (ROOT / "docs/recipes.md").read_text())
+    sent = catch_sent_mail(server)
+    server.install()
+
+    def folders(script, *messages):
+        (server.home / "sieve/own.sieve").write_text(script)
+        (server.home / "sieve/own.svbin").unlink(missing_ok=True)
+        return list(map(server.folder_of, messages))
+
+    assert folders(exception, b"From: shop@customer.example\n" + TAGGED, TAGGED) == ["INBOX", "Rubbish"]
+    assert folders(pop3, TAGGED) == ["INBOX"]
+    assert (folders(forwarding, TAGGED), sent.exists()) == (["Rubbish"], False)
+    folders(forwarding + "keep;", HAM)
+    assert sent.exists()
+
+
+def catch_sent_mail(server):
+    (server.dir / "sendmail").write_text(f"#!/bin/sh\n/bin/cat >>{server.home}/sent\n")
     (server.dir / "sendmail").chmod(0o755)
     server.add("local.conf", f"sendmail_path = {server.dir}/sendmail\n")
+    return server.home / "sent"
+
+
+def test_spam_gets_no_vacation_notice(server, trained, start):
+    sent = catch_sent_mail(server)
     (server.home / "sieve/own.sieve").write_text('require "vacation"; vacation :addresses "ada@example.org" "Away";')
     server.install()
     site = start(Site(state_dir=str(trained.state), history={"enabled": False}))

@@ -1,7 +1,9 @@
 """The list of mailboxes, why a login fails, and the recipes in the manual."""
 
+import os
 import shlex
 import subprocess
+import time
 
 import pytest
 
@@ -19,11 +21,11 @@ class Staff(Dovecot):
     def __init__(self):
         need_root("listing users as another user")
         super().__init__(staff=True)
-        self.employ()
 
     def employ(self, *names):
         (self.dir / "staff").write_text("".join(f"{name}::::::\n" for name in names))
-        eventually(lambda: subprocess.run(self.listing, capture_output=True, text=True).stdout.split() == list(names))
+        os.utime(self.dir / "staff", (0, next(self.numbers)))
+        time.sleep(1.05)  # Dovecot looks at the file's size and time, once a second
 
     @property
     def listing(self):
@@ -75,16 +77,16 @@ def test_a_deleted_user_is_named_as_the_cause(site, staff):
     staff.employ("ada")
     site.configure(imap={"accounts": [staff.master(users=["ada", "bob"])]})
     (problem,) = [line for line in site.attempt("train").err.splitlines() if "account" in line]
-    assert ("account bob" in problem, "may have been deleted" in problem or "no such user" in problem) == (True, True)
+    assert ("account bob" in problem, "may have been deleted" in problem) == (True, True)
 
 
-def test_a_server_that_cannot_check_passwords_is_not_blamed_on_the_password(site, start):
-    server = start(Dovecot())
-    account = server.user().account
-    (server.dir / "users").unlink()
-    site.configure(imap={"accounts": [account]})
-    eventually(lambda: "see its log" in site.attempt("train").err)
-    assert "check the user" not in site.attempt("train").err
+def test_a_server_with_trouble_of_its_own_is_not_blamed_on_the_password(site, start):
+    server = start(Staff())
+    server.employ("ada")
+    site.configure(imap={"accounts": [server.user("ada").account]})
+    server.employ()  # as when its database of users is out of reach
+    problem = site.attempt("train").err
+    assert ("see its log" in problem, "check the user" in problem) == (True, False)
 
 
 def test_a_missing_password_file_is_not_blamed_on_permissions(site, ada):

@@ -134,12 +134,14 @@ class Connection:
 
     def _fix_for_login(self, refusal: str) -> str:
         """By the response codes of RFC 5530."""
-        if any(code in refusal for code in ("[UNAVAILABLE]", "[SERVERBUG]", "[LIMIT]", "[INUSE]")):
-            return "the server has trouble of its own, so see its log"
+        acting_for = self.mailbox.acting_for
+        # Dovecot says that it is unavailable, or hangs up, also when it has a password for a user but no mailbox.
+        if any(sign in refusal for sign in ("[UNAVAILABLE]", "socket error", "[SERVERBUG]", "[LIMIT]", "[INUSE]")):
+            return "the server has trouble of its own, or the user may have been deleted; see its log"
         if "[AUTHORIZATIONFAILED]" in refusal:
             return "the password is right, but the server has no such user for it; if they have left, unlist them"
-        if self.mailbox.acting_for:
-            return f"check the master user's password, and that {self.mailbox.acting_for} has not been deleted"
+        if acting_for:
+            return f"check the master user's password, and that {acting_for} has not been deleted"
         return "check the user and the password, and that the user has not been deleted"
 
     def _authenticate(self, client: IMAPClient) -> None:
