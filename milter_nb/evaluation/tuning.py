@@ -1,9 +1,9 @@
 """The thresholds that keep lost ham within a budget.
 
 The tag threshold moves only as far as the evidence compels or allows. It is raised if the ham overran the budget,
-and then just until it would not have. It is lowered as far as is safe with a margin for chance, and for change: the
-older and the newer half of the ham must each stay within the budget too. Both bounds fall as the budget grows, so a
-looser budget never gives a higher threshold.
+and then just until it would not have. It is lowered only as far as half the budget allows, since later mail differs.
+That half must hold with a margin for chance, and for the older and the newer ham alike. Both bounds fall as the budget
+grows, so a looser budget never gives a higher threshold.
 """
 
 from bisect import bisect_left
@@ -17,6 +17,7 @@ from milter_nb.evaluation import statistics
 from milter_nb.model.bayes import Floats
 
 RISK = 0.05
+_SPENT_BY_LOWERING = 0.5  # with all of the budget, later mail overran it in half of all trials
 #: Refused mail cannot be fished out of Junk, so refusing gets a tenth of the budget, and at most this.
 _MAX_REJECT_BUDGET = 0.001
 #: Refusing never starts below the score that Sieve rules discard at, or within this much of a known ham.
@@ -33,8 +34,9 @@ class Proposal(NamedTuple):
 
 def propose(ham: Floats, budget: float, current: Limits) -> Proposal:
     """`ham` has the held-out scores, the oldest first."""
-    halves = [_just_within(half, budget) for half in np.array_split(ham, 2) if len(half)]
-    safe = max(_surely_within(ham, budget), *halves)
+    to_spend = budget * _SPENT_BY_LOWERING
+    periods = [_just_within(period, to_spend) for period in np.array_split(ham, 2) if len(period)]
+    safe = max(_surely_within(ham, to_spend), *periods)
     is_overrun = (ham >= current.tag).sum() > budget * len(ham)
     tag = _just_within(ham, budget) if is_overrun else min(current.tag, safe)
     for_reject = statistics.trials_needed(min(budget / 10, _MAX_REJECT_BUDGET), RISK)

@@ -31,15 +31,15 @@ def test_intervals_agree_with_scipy(errors, trials):
     assert statistics.interval(errors, trials) == pytest.approx(binomtest(errors, trials).proportion_ci(), abs=1e-8)
 
 
-def test_a_tuned_threshold_keeps_its_budget_on_new_mail_nineteen_times_in_twenty():
+def test_a_lowered_threshold_spends_half_its_budget_at_most_on_new_mail_nineteen_times_in_twenty():
     chance = np.random.default_rng(1)
     future = chance.normal(-5, 3, 200_000)
     lost = np.array(
         [(future >= tuning.propose(chance.normal(-5, 3, 2000), 0.01, Limits(9)).tag).mean() for _ in range(100)]
     )
 
-    assert (lost > 0.01).sum() <= 8
-    assert lost.mean() > 0.003
+    assert (lost > 0.005).sum() <= 8
+    assert lost.mean() > 0.0015
 
 
 def test_rejecting_is_proposed_only_with_enough_ham_and_above_all_of_it():
@@ -143,7 +143,7 @@ def test_a_calm_past_does_not_make_up_for_a_worse_present():
 
     tag = tuning.propose(np.concatenate((calm, worse)), 0.01, Limits(5.0)).tag
 
-    assert 0.005 < (worse >= tag).mean() <= 0.01
+    assert 0.004 < (worse >= tag).mean() <= 0.005
 
 
 @given(st.integers(0, 1000), st.integers(1, 4000), st.integers(0, 30), st.floats(0, 12))
