@@ -7,6 +7,7 @@ from random import Random
 from bench import clocks, corpora
 from milter_nb.mail.extract import Reader
 from milter_nb.store.database import Access
+from milter_nb.store.due import Due, Part
 from milter_nb.store.opening import connect
 from milter_nb.store.votes import Vote
 from milter_nb.training import recording
@@ -31,7 +32,7 @@ def store_figures(site, count, probes):
         ]  # the last is new
         on_disk = "SELECT pg_database_size(current_database())"
         size = database.run(on_disk)[0][0] if site.settings.store.url else os.path.getsize(database.name)
-        database.set_note("recompile", "to be timed")
+        Due(database).mark(Part.SITE)
     compiling, peak = clocks.seconds_and_memory(site, "learn")
     print(
         f"  compile {compiling:.1f} s in {peak:.0f} MB; one lesson live in {correction:.2f} s; {size / count:,.0f} bytes a lesson"

@@ -22,8 +22,6 @@ from milter_nb.daemon.children import Child
 from milter_nb.daemon.counters import Counters
 from milter_nb.daemon.worker import DRAIN_SECONDS, SCAN_SECONDS, Worker
 from milter_nb.errors import MilterNBError, printable
-from milter_nb.modelfile import folder
-from milter_nb.store import sqlite
 
 log = logging.getLogger(__name__)
 
@@ -43,11 +41,9 @@ class Supervisor:
         self.workers = [Child(f"worker {number}", partial(self._work, number)) for number in range(count)]
         self.follower = Child("fetching models", partial(self._help, self._follow_store))
         self.exporter = Child("the metrics server", partial(self._help, self._export))
-        self.rebuilder = Child("rebuilding the model", partial(self._help, self._rebuild))
-        self.helpers = [self.follower, self.exporter, self.rebuilder]
+        self.helpers = [self.follower, self.exporter]
         #: By helper, when it may next be tried after a failure.
         self.retry_at: dict[Child, float] = {}
-        self.settings_are_new = True
         signal.pthread_sigmask(signal.SIG_BLOCK, _SIGNALS)
         self.listener = listening.open_socket(settings.milter)
 
@@ -83,17 +79,7 @@ class Supervisor:
                 helper.start()
 
     def _needs(self, helper: Child) -> bool:
-        if helper is self.follower:
-            return bool(self.settings.store.url)
-        if helper is self.exporter:
-            return bool(self.settings.metrics.listen)
-        # Under the shipped units the daemon cannot reach the store, and the trainer rebuilds the model.
-        if self.settings.store.url or not os.access(sqlite.path_in(self.settings.state_dir), os.W_OK):
-            return False
-        facts = folder.installed(self.settings.state_dir).facts
-        # Later on, a model with other settings means that ours are the ones out of date.
-        may_replace, self.settings_are_new = self.settings_are_new, False
-        return facts is None or (may_replace and facts.recipe != self.settings.recipe)
+        return bool(self.settings.store.url if helper is self.follower else self.settings.metrics.listen)
 
     def _reload(self) -> None:
         _notify(f"RELOADING=1\nMONOTONIC_USEC={time.monotonic_ns() // 1000}")
@@ -110,7 +96,7 @@ class Supervisor:
             self.settings = settings._replace(milter=settings.milter._replace(**fixed))
             for child in (*self.workers, *self.helpers):
                 child.reload(self.settings)
-            self.settings_are_new, self.retry_at = True, {}
+            self.retry_at = {}
             log.info("reloaded the settings")
         _notify("READY=1")
 
@@ -161,11 +147,6 @@ class Supervisor:
         from milter_nb.training import upkeep  # each helper imports its own, so that the workers stay small
 
         upkeep.follow(self.settings)
-
-    def _rebuild(self) -> None:
-        from milter_nb.training import upkeep
-
-        upkeep.rebuild(self.settings)
 
     def _export(self) -> None:
         from milter_nb.daemon import metrics

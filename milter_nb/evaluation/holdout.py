@@ -7,8 +7,8 @@ from typing import NamedTuple
 from milter_nb.config.settings import Settings
 from milter_nb.errors import MilterNBError
 from milter_nb.evaluation.sample import Sample
-from milter_nb.model.fit import Fit, unreviewed
-from milter_nb.model.full_fit import Background, fit_all
+from milter_nb.model import methods
+from milter_nb.model.full_fit import Background
 from milter_nb.model.lesson import HeldOut, Lesson, Taught
 from milter_nb.model.order import steps
 from milter_nb.model.personal import CONTRAST, Adjustment, PersonalFitter
@@ -103,10 +103,9 @@ class _Trained:
 
     def __init__(self, settings: Settings, sample: Sample, learned: list[Lesson], recipient: str | None) -> None:
         self.settings, self.sample, self.envelope = settings, sample, Envelope([recipient] if recipient else [])
-        self.fit: Fit
-        self.fit, taught = fit_all(
-            settings.recipe, learned, sample.load, Background(starter.for_recipe(settings.recipe))
-        )
+        recipe = settings.recipe
+        background = Background(starter.for_recipe(recipe))
+        self.fit, taught = methods.of(recipe).fit_all(recipe, learned, sample.load, background)
         self.adjustment = self._personal(learned, taught) if settings.personal.enabled else None
 
     def score(self, lessons: list[Lesson], *, learning: bool) -> list[Scored]:
@@ -123,7 +122,7 @@ class _Trained:
                 elif lesson.identity in own_labels:
                     scored.append(Scored(lesson._replace(spam=own_labels[lesson.identity]), verdict, self._size))
             if learning:
-                self.fit.teach(unreviewed(self.settings.recipe, step, extracts))
+                self.fit.teach(self.fit.unreviewed(step, extracts))
         return scored
 
     @property

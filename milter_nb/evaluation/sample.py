@@ -10,7 +10,7 @@ from xxhash import xxh3_64_intdigest
 from milter_nb.config.settings import Settings
 from milter_nb.errors import MilterNBError
 from milter_nb.mail.extract import Extract
-from milter_nb.model import doubt
+from milter_nb.model import methods
 from milter_nb.model.lesson import Lesson
 from milter_nb.model.order import Loader
 from milter_nb.policy import recipients
@@ -92,7 +92,8 @@ def _from_mail(settings: Settings, given: Sequence[LabelledPath]) -> Sample:
 
 
 def _sample(settings: Settings, lessons: list[Lesson], load: Loader, undated: int, unchallenged: set[bytes]) -> Sample:
-    doubted = doubt.doubted_among(lessons, load) if settings.recipe.adaptive else []
+    doubted_among = methods.of(settings.recipe).doubted_among
+    doubted = doubted_among(lessons, load) if doubted_among else []
     left_out = set(doubted)
     trusted = [lesson for lesson in lessons if lesson not in left_out]
     deliberate = sum(lesson.deliberate for lesson in trusted)

@@ -92,7 +92,7 @@ def _by_model(model: Model, teachers: Teachers, extract: Extract, verdict: Verdi
     text, passage = float(found.log_odds[0]), found.passages.get(0)
     site = text + sum(verdict.evidence.origin.values())
     deciding = passage.extract if passage else extract
-    weights = clues.clues(model, deciding) | dict(verdict.evidence.origin)
+    weights = model.clues(deciding) | dict(verdict.evidence.origin)
     rate = verdict.evidence.rate
     baseline = model.baseline + rate * weights.pop(clues.BASELINE)
     points = {clue: rate * weights[clue] for clue in sorted(weights, key=lambda clue: -abs(weights[clue]))}

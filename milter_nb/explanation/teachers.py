@@ -14,9 +14,9 @@ from milter_nb.mail import families
 from milter_nb.mail.extract import Extract
 from milter_nb.mail.features import BATCH, SLOT_BITS, Features
 from milter_nb.mail.origin import Source
-from milter_nb.model import origin, starter
+from milter_nb.model import methods, origin
 from milter_nb.model.bayes import Counts, Floats
-from milter_nb.model.compiled import Model, featurize
+from milter_nb.model.compiled import Model
 from milter_nb.model.lesson import Lesson
 from milter_nb.modelfile.encoding import UnusableModelError
 from milter_nb.policy.verdict import Evidence
@@ -79,8 +79,8 @@ class Teachers:
         """Those for spam, and then those for ham, each with the weightiest first."""
         if self._counts is None:
             return []
-        found = starter.evened(featurize(model.facts.recipe, [extract]), model.facts)
-        log_odds = model.spam_ratios(found.slots) * found.scales[0].repeat(found.sizes[0])
+        found = model.features_of([extract])
+        log_odds = model.weights_of(found)
         counts, source, named = self._counts.at(found.slots), extract.source(), []
         for spam, sign in ((True, 1), (False, -1)):
             per_count = np.zeros(1 << SLOT_BITS, np.float32)
@@ -101,7 +101,7 @@ class Teachers:
             _teacher(lesson, extract, acts.get((lesson.identity, lesson.account), ""))
             for lesson, extract in zip(lessons, extracts, strict=True)
         ]
-        found = featurize(settings.recipe, extracts)
+        found = methods.of(settings.recipe).model.features_of(extracts)
         found = found._replace(slots=found.slots.astype(np.int32))  # half the memory
         sources = [extract.source() for extract in extracts]
         self._batches.append(_Batch(bool(lessons[0].spam), teachers, np.array(list(weights.values())), found, sources))

@@ -1,6 +1,5 @@
-"""A message's evidence, gathered under words and phrases that a person can read."""
+"""A message's hashed features, as words and phrases that a person can read."""
 
-from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -10,11 +9,7 @@ from milter_nb.mail import features
 from milter_nb.mail.extract import Extract
 from milter_nb.mail.families import GROUPS, Clue, Folded, Place
 from milter_nb.mail.features import WORD_MARK
-from milter_nb.mail.folding import fold
 from milter_nb.mail.tokens import tokenize
-from milter_nb.model import starter
-from milter_nb.model.bayes import Floats
-from milter_nb.model.compiled import Model, featurize
 
 
 class _Span(NamedTuple):
@@ -28,27 +23,8 @@ class _Span(NamedTuple):
 BASELINE = Clue(Place.TEXT, "")
 
 
-def clues(model: Model, extract: Extract) -> dict[Clue, float]:
-    """The weights add up to the log-odds of what the extract says, as a whole."""
-    found = starter.evened(featurize(model.facts.recipe, [extract]), model.facts)
-    weights: Floats = model.spam_ratios(found.slots) * found.scales[0].repeat(found.sizes[0])
-    total: dict[Clue, float] = defaultdict(float)
-    total[BASELINE] = float(model.priors[0][0])
-    names = _rich_names(extract) if model.facts.recipe.adaptive else _plain_names(extract)
-    for name, weight in zip(names, weights.tolist(), strict=True):
-        total[name] += weight
-    if model.moments.size:
-        total[Clue(Place.MEASURES, "size, links, capitals and the like")] = float(model.measured([extract])[0])
-    return dict(total)
-
-
-def _plain_names(extract: Extract) -> list[Clue]:
-    text = fold(extract.text)
-    tokens = tokenize(text, punctuation=False)
-    return [Clue(Place.TEXT, text[start:end].decode()) for start, end in zip(tokens.starts, tokens.ends, strict=True)]
-
-
-def _rich_names(extract: Extract) -> Iterator[Clue]:
+def of_features(extract: Extract) -> Iterator[Clue]:
+    """In the order of features.rich."""
     layout, folded = features.Layout([extract]), Folded.of(extract)
     leads = {Place.SUBJECT: folded.subject, Place.SENDER: folded.sender}
     spans, families = list(_spans(layout)), layout.keys >> features.SLOT_BITS

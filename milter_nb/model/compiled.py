@@ -1,6 +1,6 @@
-"""A model ready to score: one lookup and one sum for each feature."""
+"""An adaptive model ready to score: one lookup and one sum for each feature."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -8,10 +8,10 @@ from numpy.typing import NDArray
 
 from milter_nb.mail import features
 from milter_nb.mail.extract import Extract
-from milter_nb.mail.families import GROUPS, PLACES, Place
+from milter_nb.mail.families import GROUPS, PLACES, Clue, Place
 from milter_nb.mail.features import Features
 from milter_nb.mail.origin import Finding, Source
-from milter_nb.model import certainty, gaussian, origin, passages, scale, starter
+from milter_nb.model import categories, certainty, clues, gaussian, origin, passages, scale, starter
 from milter_nb.model.bayes import Counts, Floats, Indexes, evidence, evidence_by_family, fold_slots, log_priors
 from milter_nb.model.correspondents import Correspondents
 from milter_nb.model.recipe import Facts, Recipe
@@ -46,26 +46,6 @@ class Assessment(NamedTuple):
         return rows
 
 
-def featurize(recipe: Recipe, extracts: Sequence[Extract]) -> Features:
-    return features.rich(extracts) if recipe.adaptive else features.plain(extracts)
-
-
-def prior_ratios(recipe: Recipe, messages: Sequence[float] | Floats) -> Floats:
-    """Each further class's log prior less the first's.
-
-    The adaptive method takes every class that has lessons as equally likely,
-    but for the class weights: how much spam people keep says nothing about how much arrives.
-    """
-    weights = np.asarray(messages, float)
-    if recipe.adaptive:
-        has_categories = len(weights) > 2
-        is_spam = [False, True, *(spam for _, spam in recipe.categories if has_categories)]
-        is_unused = (weights <= 0) & has_categories
-        weights = np.where(is_unused, 0.0, np.where(is_spam, recipe.spam_weight, recipe.ham_weight))
-    priors = log_priors(weights)
-    return priors[1:] - float(priors[0])
-
-
 class Model:
     """`tables` give log-likelihood ratios by class and slot: the verdict's, then the categories'.
 
@@ -80,17 +60,30 @@ class Model:
         established: NDArray[np.uint8],
     ) -> None:
         self.facts, self.tables, self.reputation, self.established = facts, tables, reputation, established
-        self.priors = [prior_ratios(facts.recipe, messages) for messages in facts.messages]
-        self.moments = np.array(facts.moments)
+        self.priors = [self.prior_ratios(facts.recipe, messages) for messages in facts.messages]
+        self.family_weights = starter.family_weights(facts)
         #: The score of a message of which nothing is known.
         self.baseline = self.points(0)
 
+    @staticmethod
+    def features_of(extracts: Sequence[Extract]) -> Features:
+        return features.rich(extracts)
+
+    @classmethod
+    def prior_ratios(cls, recipe: Recipe, messages: Sequence[float] | Floats) -> Floats:
+        """Each further class's log prior less the first's."""
+        priors = cls._log_priors(recipe, np.asarray(messages, float))
+        return priors[1:] - float(priors[0])
+
+    @staticmethod
+    def _log_priors(recipe: Recipe, messages: Floats) -> Floats:
+        """How much spam people keep says nothing about how much arrives, so only the class weights count."""
+        if len(messages) > 2:
+            return categories.even_priors(recipe, messages)
+        return log_priors(np.array([recipe.ham_weight, recipe.spam_weight]))
+
     def assess(self, extracts: Sequence[Extract]) -> Assessment:
         """By what they say. A message is spam if the whole of it is, or a passage of it."""
-        if not self.facts.recipe.adaptive:
-            found = features.plain(extracts)
-            log_odds, by_family = self._whole(extracts, found)
-            return Assessment(found, log_odds, self._categories(found), {}, by_family)
         layouts = [features.Layout(batch) for batch in features.batches(extracts)]
         found = features.joined([layout.features() for layout in layouts])
         log_odds, by_family = self._whole(extracts, found)
@@ -126,8 +119,6 @@ class Model:
 
     def is_certain(self, extract: Extract, source: Source, found: Features) -> bool:
         """Whether one message's text is so surely spam that it may score 10.0."""
-        if not self.facts.recipe.adaptive:
-            return True
         if origin.may_be_abused_service(source, self.reputation.of):
             return False
         ratios = self.spam_ratios(found.slots)
@@ -138,10 +129,10 @@ class Model:
 
     def measured(self, extracts: Sequence[Extract]) -> Floats:
         """The Gaussian part's share of the log-odds."""
-        return self.facts.recipe.gaussian_weight * gaussian.spam_evidence(self.moments, gaussian.measures(extracts))
+        return gaussian.log_odds(self.facts, gaussian.measures(extracts))
 
     def points(self, log_odds: float) -> float:
-        return scale.points(self.facts.recipe, self.facts.tag_point, log_odds)
+        return scale.points(log_odds - self.facts.tag_point)
 
     def rate(self, log_odds: float) -> float:
         """The scale of points is not a straight line, so each of a message's clues gets the same for its log-odds."""
@@ -152,18 +143,37 @@ class Model:
         ratios: Floats = _log_ratios(self.tables[0], slots)[0]
         return ratios
 
+    def weights_of(self, found: Features) -> Floats:
+        """What each feature of one message adds to its log-odds."""
+        scales = found.scales[0] * self.family_weights
+        weights: Floats = self.spam_ratios(found.slots) * scales.repeat(found.sizes[0])
+        return weights
+
+    def clues_in(self, extract: Extract) -> Iterable[Clue]:
+        """For each of its features, the words that it stands for."""
+        return clues.of_features(extract)
+
+    def clues(self, extract: Extract) -> dict[Clue, float]:
+        """The weights add up to the log-odds of what the extract says, as a whole."""
+        total = {clues.BASELINE: float(self.priors[0][0])}
+        weights = self.weights_of(self.features_of([extract])).tolist()
+        for clue, weight in zip(self.clues_in(extract), weights, strict=True):
+            total[clue] = total.get(clue, 0.0) + weight
+        if self.facts.moments:
+            total[gaussian.CLUE] = float(self.measured([extract])[0])
+        return total
+
     def _whole(self, extracts: Sequence[Extract], found: Features) -> tuple[Floats, Floats]:
         """The log-odds by message, and the evidence by message and family."""
-        by_family = evidence_by_family(starter.evened(found, self.facts), self.spam_ratios(found.slots)[None])[0]
+        by_family = evidence_by_family(found, self.spam_ratios(found.slots)[None])[0] * self.family_weights
         log_odds = by_family.sum(1) + self.priors[0][0]
-        return (log_odds + self.measured(extracts) if self.moments.size else log_odds), by_family
+        return (log_odds + self.measured(extracts) if self.facts.moments else log_odds), by_family
 
     def _categories(self, found: Features) -> Sequence[str | None]:
         if len(self.tables) == 1:
             return [None] * len(found.sizes)
         over_ham = evidence(found, _log_ratios(self.tables[1], found.slots)) + self.priors[1][:, None]
-        best = np.where(over_ham.max(0) > 0, over_ham.argmax(0) + 1, 0)
-        return [self.facts.recipe.classes[index] for index in best]
+        return categories.likeliest(self.facts.recipe, over_ham)
 
 
 def _log_ratios(table: Floats | Counts, slots: Indexes) -> Floats:

@@ -1,7 +1,7 @@
-"""A full compile: count every lesson, and then place the scale by how each scored before it was learned."""
+"""An adaptive compile: count the undoubted lessons, and place the scale by how each scored before it was learned."""
 
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -9,14 +9,13 @@ import numpy as np
 from milter_nb.mail.extract import Extract
 from milter_nb.mail.features import Layout, batches
 from milter_nb.mail.origin import Finding, Source
-from milter_nb.model import certainty, doubt, gaussian, origin, scale, starter, textbook
+from milter_nb.model import certainty, doubt, gaussian, origin, scale, starter
 from milter_nb.model.bayes import Floats
 from milter_nb.model.correspondents import Correspondents
 from milter_nb.model.doubt import Reviewed
-from milter_nb.model.fit import Fit, unreviewed
+from milter_nb.model.fit import Fit
 from milter_nb.model.lesson import Lesson, Taught
-from milter_nb.model.order import Loader, in_order, steps
-from milter_nb.model.plain_counts import Mask
+from milter_nb.model.order import Loader
 from milter_nb.model.recipe import Facts, Recipe
 from milter_nb.model.starter import Starter
 
@@ -46,20 +45,13 @@ def fit_all(
 ) -> tuple[Fit, list[Taught]]:
     run = _Compile(recipe, load, background)
     first_searched = max(len(lessons) - _SEARCHED_LESSONS, len(lessons) // 2)
-    for step in _reviewed(recipe, lessons, load):
-        if recipe.adaptive and len(run.taught) >= first_searched:
+    for step in doubt.review(lessons, load):
+        if len(run.taught) >= first_searched:
             run.search(step)
         run.teach(step)
         progress(len(step.lessons))
     run.finish()
     return run.fit, run.taught
-
-
-def _reviewed(recipe: Recipe, lessons: Sequence[Lesson], load: Loader) -> Iterator[Reviewed]:
-    """The lessons in the order of learning. The textbook method doubts none."""
-    if recipe.adaptive:
-        return doubt.review(lessons, load)
-    return (unreviewed(recipe, step, load(step)) for step in steps(in_order(lessons)))
 
 
 class _Compile:
@@ -70,7 +62,7 @@ class _Compile:
             self.fit.tables[0].put(prior.slots, prior.counts * np.float32(starter.WEIGHT))
         self.starter_totals = self.fit.tables[0].totals.copy()
         self.taught: list[Taught] = []
-        self.measures: list[Floats] = []
+        self.lessons: list[Lesson] = []
         #: The undoubted lessons of each class.
         self.ham: deque[_Recent] = deque(maxlen=_RECENT)
         self.spam: deque[_Recent] = deque(maxlen=_RECENT)
@@ -94,17 +86,11 @@ class _Compile:
             if lesson.spam and lesson.share == 1:
                 self.witnesses.add(lesson, source, slots[index])
         self.taught += self.fit.teach(step)
-        if self.recipe.gaussian_weight:
-            self.measures.append(gaussian.measures(self.load(step.lessons)))
+        self.lessons += step.lessons
 
     def finish(self) -> None:
-        fit, held_out = self.fit, np.array([lesson.held_out for lesson in self.taught])
-        is_spam = np.array([lesson.spam for lesson in self.taught], bool)
-        if self.measures and self.ham and self.spam:
-            held_out += self._fit_measures(is_spam)
-        if not self.recipe.adaptive:
-            fit.facts = fit.facts._replace(tag_point=textbook.tag_point(held_out[~is_spam], held_out[is_spam]))
-            return
+        fit = self.fit
+        fit.facts, held_out = gaussian.learn(fit.facts, self.lessons, self.taught, self.load)
         self._place(held_out[[each.place for each in self.ham]])
         fit.established = self.witnesses.established()
         fit.facts = fit.facts._replace(
@@ -112,13 +98,6 @@ class _Compile:
             letters=certainty.familiar_letters(self.searched),
             starter_shares=(self.starter_totals / np.maximum(fit.tables[0].totals, 1)).tolist(),
         )
-
-    def _fit_measures(self, is_spam: Mask) -> Floats:
-        """Returns the Gaussian part's share of each lesson's log-odds."""
-        values, is_trusted = np.vstack(self.measures), np.array([not lesson.doubted for lesson in self.taught])
-        moments = gaussian.fit(values[is_trusted], is_spam[is_trusted].astype(np.intp), 2)
-        self.fit.facts = self.fit.facts._replace(moments=moments.tolist())
-        return self.recipe.gaussian_weight * gaussian.spam_evidence(moments, values)
 
     def _place(self, by_text: Floats) -> None:
         """By one rule, first for mail whose client cannot be seen, and then for the rest."""

@@ -5,8 +5,13 @@ from collections.abc import Sequence
 import numpy as np
 
 from milter_nb.mail.extract import Extract
+from milter_nb.mail.families import Clue, Place
 from milter_nb.model.bayes import Floats, Indexes
+from milter_nb.model.lesson import Lesson, Taught
+from milter_nb.model.order import Loader, steps
+from milter_nb.model.recipe import Facts
 
+CLUE = Clue(Place.MEASURES, "size, links, capitals and the like")
 #: Keeps a measure that never varied in one class, such as hidden text in ham, from being decisive.
 SMOOTHING = 1e-2
 #: The most that these few correlated measures may say, before their weight.
@@ -48,7 +53,20 @@ def log_densities(moments: Floats, values: Floats) -> Floats:
     return logs
 
 
-def spam_evidence(moments: Floats, values: Floats) -> Floats:
-    logs = log_densities(moments, values)
-    bounded: Floats = np.clip(logs[:, 1] - logs[:, 0], -MAX_EVIDENCE, MAX_EVIDENCE)
-    return bounded
+def log_odds(facts: Facts, values: Floats) -> Floats:
+    """This part's share of each message's."""
+    logs = log_densities(np.array(facts.moments), values)
+    share: Floats = facts.recipe.gaussian_weight * np.clip(logs[:, 1] - logs[:, 0], -MAX_EVIDENCE, MAX_EVIDENCE)
+    return share
+
+
+def learn(facts: Facts, lessons: Sequence[Lesson], taught: Sequence[Taught], load: Loader) -> tuple[Facts, Floats]:
+    """The facts with this part, if the recipe has it, and each lesson's held-out log-odds with its share."""
+    held_out = np.array([lesson.held_out for lesson in taught])
+    labels = np.array([lesson.spam for lesson in taught], np.intp)
+    is_trusted = np.array([not lesson.doubted for lesson in taught], bool)
+    if not facts.recipe.gaussian_weight or len(set(labels[is_trusted])) < 2:
+        return facts, held_out
+    values = np.vstack([measures(load(step)) for step in steps(lessons)])
+    facts = facts._replace(moments=fit(values[is_trusted], labels[is_trusted], 2).tolist())
+    return facts, held_out + log_odds(facts, values)

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from milter_nb.mail import features
 from milter_nb.mail.features import Features
 from milter_nb.model.bayes import Counts, Floats, evidence
-from milter_nb.model.fit import need, rounded_down
+from milter_nb.model.fit import needed, scores_in
 from milter_nb.model.lesson import HeldOut
 from milter_nb.model.order import Loader, in_order, steps
 
@@ -79,9 +79,8 @@ class PersonalFitter:
         for step in steps(in_order(lessons)):
             found = features.rich(self.load(step))
             labels = np.array([lesson.spam for lesson in step], np.intp)
-            scores = evidence(found, counts.log_ratios(found.slots))[0] + [site[x.identity] for x in step]
-            weights = rounded_down(need(np.where(labels, scores, -scores), labels))
-            counts.add(found, labels, weights)
+            scores = scores_in(counts, found, np.array([site[lesson.identity] for lesson in step]))
+            counts.add(found, labels, needed(scores, labels, labels))
         slots = counts.seen.nonzero()[0]
         ratios = counts.log_ratios(slots)[0]
         use = np.abs(ratios) * counts.at(slots).sum(0)

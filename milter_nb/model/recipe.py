@@ -26,10 +26,6 @@ class Recipe(NamedTuple):
     def classes(self) -> list[str]:
         return ["ham", "spam", *(name for name, _ in self.categories)]
 
-    @property
-    def adaptive(self) -> bool:
-        return self.method == "adaptive"
-
 
 class Facts(NamedTuple):
     """What a model says of itself, beside its tables."""

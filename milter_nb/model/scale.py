@@ -10,10 +10,9 @@ from math import log
 
 import numpy as np
 
-from milter_nb.model import textbook
 from milter_nb.model.bayes import Floats
 from milter_nb.model.misfiling import quantile
-from milter_nb.model.recipe import Facts, Recipe
+from milter_nb.model.recipe import Facts
 
 TAG = 5.0
 _HAM_ABOVE = 0.003
@@ -41,10 +40,8 @@ def tag_point(ham: Floats, lowest: float) -> float:
     return min(max(point, lowest), _HIGHEST)
 
 
-def points(recipe: Recipe, tag_point: float, log_odds: float) -> float:
-    if not recipe.adaptive:
-        return TAG + textbook.strength(log_odds) - tag_point
-    beyond = log_odds - tag_point
+def points(beyond: float) -> float:
+    """For so many log-odds beyond the tag point."""
     # Straight lines join the marks, and the outermost two go on for ever.
     upper = bisect(_SCALE, (beyond,), 1, len(_SCALE) - 1)
     (start, start_score), (end, end_score) = _SCALE[upper - 1], _SCALE[upper]

@@ -5,7 +5,6 @@ from typing import NamedTuple
 import numpy as np
 
 from milter_nb.mail.families import GROUPS
-from milter_nb.mail.features import Features
 from milter_nb.model.bayes import Floats, Indexes
 from milter_nb.model.recipe import Facts
 
@@ -21,12 +20,11 @@ class Starter(NamedTuple):
     counts: Floats
 
 
-def evened(features: Features, facts: Facts) -> Features:
-    """With less weight for the families that the starter lacks, while the site has little spam.
+def family_weights(facts: Facts) -> Floats:
+    """The families that the starter lacks count for less while the site has little spam.
 
     Until it has some, everything in them is known from ham alone, down to the recipient's own address.
     """
     if not facts.recipe.starter:
-        return features
-    weight = (facts.spam + 1) / (facts.spam + 1 + _SPAM_FOR_HALF)
-    return features._replace(scales=features.scales * np.where(_IS_SITES_OWN, weight, 1.0))
+        return np.ones(1)
+    return np.where(_IS_SITES_OWN, (facts.spam + 1) / (facts.spam + 1 + _SPAM_FOR_HALF), 1.0)

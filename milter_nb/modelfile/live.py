@@ -6,6 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
+from milter_nb.model import methods
 from milter_nb.model.compiled import Model
 from milter_nb.model.correspondents import Correspondents, Hasher
 from milter_nb.model.personal import Adjustment
@@ -48,9 +49,8 @@ class LiveModels:
             contents = folder.read(self._path)
             facts = contents.facts()
             *tables, established, keys, counts = contents.arrays()
-            self.current = self.current._replace(
-                site=Model(facts, tables, CompiledReputation(keys, counts), established), trouble=""
-            )
+            site = methods.of(facts.recipe).model(facts, tables, CompiledReputation(keys, counts), established)
+            self.current = self.current._replace(site=site, trouble="")
             self._mapped_inode = seen.inode
         except UnusableModelError as error:
             is_spoilt = seen.inode == self._mapped_inode  # it was overwritten in place, under our mapping

@@ -14,7 +14,7 @@ from milter_nb.mail.extract import Extract
 from milter_nb.mail.families import GROUPS
 from milter_nb.mail.features import SLOT_BITS, Features
 from milter_nb.model.bayes import Indexes
-from milter_nb.model.fit import Fit, unreviewed
+from milter_nb.model.fit import Fit
 from milter_nb.model.lesson import Lesson
 from milter_nb.model.order import in_order, steps
 from milter_nb.model.recipe import Facts, Recipe
@@ -54,7 +54,7 @@ def build(archives: Mapping[str, Sequence[Mail]]) -> Starter:
                     lessons.append(Lesson(identity, spam, None, 0.0, folder=name))
     fit, is_kept = Fit(Facts(_RECIPE)), _worth_keeping(archives)
     for step in steps(in_order(lessons)):
-        found = unreviewed(_RECIPE, step, [extracts[lesson.identity] for lesson in step])
+        found = fit.unreviewed(step, [extracts[lesson.identity] for lesson in step])
         fit.teach(found._replace(features=_only(found.features, is_kept)))
     slots = fit.tables[0].seen.nonzero()[0]
     totals = fit.tables[0].at(slots).sum(0)

@@ -8,6 +8,12 @@ from milter_nb.store.database import Database
 
 #: How long a message that left a folder is remembered, in case it comes back out of the Trash.
 _REMEMBER_SECONDS = 60 * 86400
+#: The values of `side`. Mail in a Sent folder is neither ham nor spam, and has no copies here.
+HAM_SIDE, SPAM_SIDE, SENT_SIDE = range(3)
+
+
+def side_of(*, spam: bool) -> int:
+    return SPAM_SIDE if spam else HAM_SIDE
 
 
 class Next(IntEnum):
@@ -22,11 +28,11 @@ class Next(IntEnum):
 
 
 class Place(NamedTuple):
-    """A folder under one name and one UIDVALIDITY, and whether mail was in it as spam."""
+    """A folder under one name and one UIDVALIDITY, and the side that its mail was on."""
 
     folder: str
     validity: int
-    spam_side: int
+    side: int
 
 
 class Copy(NamedTuple):
@@ -41,7 +47,7 @@ class Copy(NamedTuple):
     #: 1 for a junk keyword, 0 for a not-junk one.
     keyword: int | None
     #: Its folder's, unless that was renamed from spam to ham or back while it held this copy.
-    spam_side: int
+    side: int
     waiting: int
     #: When it was found to have left the folder.
     gone: float | None = None
@@ -53,7 +59,7 @@ class Copy(NamedTuple):
 
     @property
     def place(self) -> Place:
-        return Place(self.folder, self.validity, self.spam_side)
+        return Place(self.folder, self.validity, self.side)
 
 
 class FolderState(NamedTuple):
@@ -62,7 +68,7 @@ class FolderState(NamedTuple):
     account: str
     folder: str
     validity: int
-    spam_side: int
+    side: int
     next_uid: int
     size: int
     #: RFC 7162's HIGHESTMODSEQ, or 0 if the server has none.
@@ -70,7 +76,7 @@ class FolderState(NamedTuple):
 
     @property
     def place(self) -> Place:
-        return Place(self.folder, self.validity, self.spam_side)
+        return Place(self.folder, self.validity, self.side)
 
 
 _SELECT = f"SELECT {', '.join(Copy._fields)} FROM copies"

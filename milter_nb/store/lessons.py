@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from milter_nb.model.lesson import HeldOut, Lesson, Taught
 from milter_nb.store.database import Database
+from milter_nb.store.due import Due, Part
 from milter_nb.store.votes import Vote, Votes
 
 if TYPE_CHECKING:
@@ -170,7 +171,7 @@ class Lessons:
                 changed.append((identity, pack_extract(extract._replace(origin=origins[identity]))))
         if changed:
             self.database.put("extracts", changed)
-            self.database.set_note("recompile", "origins were read")  # the model holds the old ones
+            Due(self.database).mark(Part.SITE)  # the model holds the old ones
         return bool(changed)
 
     def relabel(self, labellings: Mapping[bytes, Labelling]) -> None:
@@ -201,13 +202,13 @@ class Lessons:
         settled = self.database.run(
             f"UPDATE lessons SET {_COUNTS}, pending = 1 WHERE {due} RETURNING identity", [delivered_by]
         )
-        votes = Votes(self.database)
-        votes.mark_changed(vote.account for own in votes.on([row[0] for row in settled]).values() for vote in own)
+        votes = Votes(self.database).on([identity for (identity,) in settled])
+        Due(self.database).mark_accounts(vote.account for own in votes.values() for vote in own)
         return len(settled)
 
     def dismiss_waiting(self) -> None:
         """A message that neither counts nor is in the model is no reason to publish."""
-        self.database.run(f"UPDATE lessons SET pending = 0 WHERE pending = 1 AND NOT {_COUNTS} AND counted IS NULL")
+        self.database.run(f"UPDATE lessons SET pending = 0 WHERE pending = 1 AND NOT {_COUNTS} AND counted_as IS NULL")
 
     def dormant(self, learned_by: float) -> list[bytes]:
         sql = f"SELECT identity FROM lessons WHERE state = {State.DORMANT:d} AND learned <= ?"
@@ -227,19 +228,19 @@ class Lessons:
     def taught(self, identities: Sequence[bytes]) -> list[Taught]:
         """Those of these that the published model holds."""
         sql = (
-            "SELECT identity, counted, weight, kind, kind_weight, held_out, doubted FROM lessons "
-            "WHERE counted IS NOT NULL AND identity IN ({})"
+            "SELECT identity, counted_as, weight, kind, kind_weight, held_out, doubted FROM lessons "
+            "WHERE counted_as IS NOT NULL AND identity IN ({})"
         )
         return list(map(Taught._make, self.database.among(sql, identities)))
 
     def record(self, taught: Sequence[Taught]) -> None:
         """Note how the model now holds these. Whatever else was pending has left it."""
         self.database.run_many(
-            "UPDATE lessons SET pending = 0, counted = ?, weight = ?, kind = ?, kind_weight = ?, held_out = ?, "
+            "UPDATE lessons SET pending = 0, counted_as = ?, weight = ?, kind = ?, kind_weight = ?, held_out = ?, "
             "doubted = ? WHERE identity = ?",
             [(t.spam, t.weight, t.kind, t.kind_weight, t.held_out, t.doubted, t.identity) for t in sorted(taught)],
         )
-        self.database.run("UPDATE lessons SET pending = 0, counted = NULL, doubted = 0 WHERE pending = 1")
+        self.database.run("UPDATE lessons SET pending = 0, counted_as = NULL, doubted = 0 WHERE pending = 1")
 
 
 def _values(labelling: Labelling) -> tuple[object, ...]:

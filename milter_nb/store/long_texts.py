@@ -8,6 +8,7 @@ from collections.abc import Iterable
 
 from milter_nb.store import packing
 from milter_nb.store.database import Database
+from milter_nb.store.due import Due, Part
 
 #: Of text in long lessons, before compression. Past it, the older half is shortened.
 ROOM_BYTES = 128 << 20
@@ -51,7 +52,7 @@ def _shorten_oldest(database: Database, sizes: dict[bytes, int]) -> int:
         sql = "DELETE FROM extracts WHERE identity IN ({}) RETURNING identity, data"
         rows = database.among(sql, chosen[start : start + _AT_ONCE])  # updated in place, they would keep their pages
         database.put("extracts", [(identity, _shortened(data)) for identity, data in rows])
-    database.set_note("recompile", "lessons were shortened")  # or taking one back would leave some of its counts
+    Due(database).mark(Part.SITE)  # or taking one back would leave some of its counts
     return used
 
 

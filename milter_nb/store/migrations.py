@@ -88,7 +88,12 @@ def _name_the_fields(database: Database) -> None:
     database.run("UPDATE lessons SET guessed = 0, share = 1")
     database.add_columns("copies", {"answered": int, "seen": float, "copied_from": str})
     database.run("UPDATE copies SET answered = 0, seen = 0")
+    database.run("ALTER TABLE lessons RENAME COLUMN counted TO counted_as")
+    for name in ("folders", "copies"):
+        database.run(f"ALTER TABLE {name} RENAME COLUMN spam_side TO side")
     _store_distrust(database)
+    database.run("UPDATE votes SET act = 'in a forward that left Junk' WHERE act = 'deleted soon after' AND spam = 1")
+    _gather_what_is_due(database)
 
 
 def _store_distrust(database: Database) -> None:
@@ -102,7 +107,14 @@ def _store_distrust(database: Database) -> None:
             AND act NOT IN ('deleted soon after', 'our verdict, unconfirmed', 'our verdict left standing')"""
     )
     database.run("UPDATE votes SET act = 'moved with many others' WHERE act = 'tidied away' AND spam = 1")
-    database.run("UPDATE notes SET value = 'yes' WHERE name = 'correspondents changed'")
+
+
+def _gather_what_is_due(database: Database) -> None:
+    """Every model of format 2 is out of date, so the marks that said which were are not needed."""
+    database.create_table("due", table("part account", part=str, account=str))
+    database.run("INSERT INTO due VALUES ('site', ''), ('correspondents', '')")
+    database.run("DROP TABLE changed_accounts")
+    database.run("DELETE FROM notes WHERE name IN ('recompile', 'recipe', 'correspondents changed')")
 
 
 def _as_record(data: bytes) -> bytes:

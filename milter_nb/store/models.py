@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 from xxhash import xxh3_64_hexdigest
 
+from milter_nb.model import methods
 from milter_nb.model.bayes import Indexes
 from milter_nb.model.correspondents import Correspondents
 from milter_nb.model.fit import Fit
@@ -85,7 +86,7 @@ class SiteCounts:
             raise UnusableModelError("the model is damaged") from None
         facts = contents.facts()._replace(id=model_id)
         established, keys, seen, *arrays = contents.arrays()
-        fit = self._fit = self._fit or Fit(facts)
+        fit = self._fit = self._fit or methods.of(facts.recipe).fit(facts)
         fit.facts = facts
         if len(established):
             fit.established = established.copy()

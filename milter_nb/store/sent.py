@@ -6,9 +6,10 @@ from typing import NamedTuple
 
 from milter_nb.model.correspondents import WEEK_SECONDS, Hasher, Sent
 from milter_nb.store.database import Database
+from milter_nb.store.due import Due, Part
 from milter_nb.store.votes import Selection
 
-_KEY, _CHANGED = "correspondents' key", "correspondents changed"
+_KEY = "correspondents' key"
 
 
 class SentRow(NamedTuple):
@@ -45,14 +46,6 @@ class SentMail:
         self.database.set_note(_KEY, hasher.key.hex())
         return hasher
 
-    @property
-    def has_changed(self) -> bool:
-        """Since the correspondents were last published."""
-        return bool(self.database.note(_CHANGED))
-
-    def set_changed(self, changed: bool) -> None:
-        self.database.set_note(_CHANGED, "yes" if changed else "")
-
     def add(self, rows: Sequence[SentRow], *, even_if_forgotten: bool) -> int:
         """Returns how many messages were new. Seeing one again is not writing again."""
         sql = "SELECT message, address, account FROM sent WHERE forgotten <= ? AND message IN ({})"
@@ -60,7 +53,7 @@ class SentMail:
         new = [row for row in rows if (row.message, row.address, row.account) not in known]
         if new:
             self.database.put("sent", new)
-            self.set_changed(True)
+            Due(self.database).mark(Part.CORRESPONDENTS)
         return len({row.message for row in new})
 
     def all(self) -> Iterator[Sent]:

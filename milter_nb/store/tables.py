@@ -20,11 +20,11 @@ def table(key: str, **columns: type) -> Table:
 
 
 TABLES = {
-    # The columns from `counted` to `doubted` say how the published model holds the lesson, if it does.
+    # The columns from `counted_as` to `doubted` say how the published model holds the lesson, if it does.
     "lessons": table(
         "identity", identity=bytes, spam=int, category=str, account=str, folder=str, deliberate=int, state=int,
         defended=int, received=float, learned=float, pending=int,
-        counted=int, weight=float, kind=int, kind_weight=float, held_out=float, doubted=int,
+        counted_as=int, weight=float, kind=int, kind_weight=float, held_out=float, doubted=int,
         guessed=int, share=float,
     ),
     "extracts": table("identity", identity=bytes, data=bytes),
@@ -35,11 +35,11 @@ TABLES = {
     ),
     "forgotten": table("identity account", identity=bytes, account=str),
     "folders": table(
-        "account folder", account=str, folder=str, validity=int, spam_side=int, next_uid=int, size=int, modseq=int,
+        "account folder", account=str, folder=str, validity=int, side=int, next_uid=int, size=int, modseq=int,
     ),
     "copies": table(
         "account folder validity uid", account=str, folder=str, validity=int, uid=int, identity=bytes,
-        arrived=float, keyword=int, spam_side=int, waiting=int, gone=float, answered=int, seen=float, copied_from=str,
+        arrived=float, keyword=int, side=int, waiting=int, gone=float, answered=int, seen=float, copied_from=str,
     ),
     # The `milter.relays` under which the origins of a folder's lessons were read.
     "origins_read": table("account folder", account=str, folder=str, relays=str),
@@ -53,7 +53,7 @@ TABLES = {
     # The first rows hold all the counts, and each later one those that changed. Position -1 holds the correspondents.
     "models": table("position", position=int, id=str, data=bytes),
     "personal": table("name", name=str, id=str, data=bytes),
-    "changed_accounts": table("account", account=str),
+    "due": table("part account", part=str, account=str),
     "notes": table("name", name=str, value=str),
 }  # fmt: skip
 

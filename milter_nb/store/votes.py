@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from milter_nb.store.database import Database
+from milter_nb.store.due import Due
 
 
 class Vote(NamedTuple):
@@ -88,12 +89,12 @@ class Votes:
 
     def save(self, votes: Sequence[Vote]) -> None:
         self.database.put("votes", [vote._replace(act=str(vote.act)) for vote in votes])
-        self.mark_changed(vote.account for vote in votes)
+        Due(self.database).mark_accounts(vote.account for vote in votes)
 
     def withdraw(self, votes: Sequence[Vote]) -> None:
         keys = [(vote.identity, vote.account) for vote in votes]
         self.database.run_many("DELETE FROM votes WHERE identity = ? AND account = ?", keys)
-        self.mark_changed(vote.account for vote in votes)
+        Due(self.database).mark_accounts(vote.account for vote in votes)
 
     def bar(self, pairs: Iterable[tuple[bytes, str]]) -> None:
         """Keep messages from being learned again from an account. An empty account stands for all."""
@@ -104,13 +105,3 @@ class Votes:
 
     def accounts(self) -> list[str]:
         return [name for (name,) in self.database.run("SELECT DISTINCT account FROM votes WHERE account <> ''")]
-
-    def mark_changed(self, accounts: Iterable[str]) -> None:
-        """Mark these accounts' personal models as out of date."""
-        self.database.put("changed_accounts", [(account,) for account in set(accounts) if account])
-
-    def changed_accounts(self) -> list[str]:
-        return [account for (account,) in self.database.run("SELECT account FROM changed_accounts")]
-
-    def clear_changed(self) -> None:
-        self.database.run("DELETE FROM changed_accounts")

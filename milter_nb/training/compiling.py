@@ -15,17 +15,19 @@ import numpy as np
 
 from milter_nb.config.settings import Settings
 from milter_nb.mail.features import BATCH, SLOT_BITS
-from milter_nb.model import scale
+from milter_nb.model import methods, scale
 from milter_nb.model.bayes import Indexes
-from milter_nb.model.fit import Fit, unreviewed
-from milter_nb.model.full_fit import Background, fit_all
+from milter_nb.model.fit import Fit
+from milter_nb.model.full_fit import Background
 from milter_nb.model.lesson import HeldOut, Lesson, Taught
 from milter_nb.model.order import in_order, steps
 from milter_nb.model.personal import CONTRAST, PersonalFitter
+from milter_nb.model.recipe import Facts
 from milter_nb.modelfile import folder, starter
 from milter_nb.modelfile.encoding import UnusableModelError
 from milter_nb.store import export, models
 from milter_nb.store.database import Database
+from milter_nb.store.due import Due, Part
 from milter_nb.store.lessons import Lessons
 from milter_nb.store.votes import Votes
 from milter_nb.training import bursts, correspondents, labels, recording, retention
@@ -37,8 +39,6 @@ _ALWAYS_RECOMPILE = 2000  # fewer lessons compile in a blink
 _PATCH_SHARE = 0.01  # so few lessons can go on top of the model as they come, without the order telling
 # A full compile follows once the patches add up to this share, or to as many as a host should fetch when it starts.
 _DRIFT_SHARE, _MAX_DRIFT = 0.05, 2000
-# Only a full compile can doubt, so a presumed lesson that the model contradicts counts as this many patches.
-_CONTRADICTION_DRIFT = 500
 _OVERFLOW = 1.05  # of `max_lessons`, so that a full store is not recompiled for every new lesson
 _DORMANT_SECONDS = 60 * 86400  # long enough for a monthly newsletter to be kept twice
 
@@ -50,7 +50,7 @@ def no_progress(_title: str, _total: int | None) -> AbstractContextManager[Calla
 class Compiler:
     def __init__(self, settings: Settings, progress: Progress = no_progress) -> None:
         self.settings, self.recipe, self.progress = settings, settings.recipe, progress
-        self.counts = models.SiteCounts()
+        self.method, self.counts = methods.of(self.recipe), models.SiteCounts()
 
     def publish(self, database: Database) -> int:
         """Returns how many waiting messages have become lessons."""
@@ -63,7 +63,7 @@ class Compiler:
                     bursts.weigh(database)
                     Lessons(database).dismiss_waiting()
                     if not self.recipe.personal:
-                        Votes(database).clear_changed()
+                        Due(database).clear(Part.PERSONAL)
                     correspondents.publish(database)
                 export.write_correspondents(database, self.settings.state_dir)
                 self._publish(database)
@@ -73,23 +73,21 @@ class Compiler:
         return settled
 
     def _publish(self, database: Database) -> None:
-        store = Lessons(database)
-        pending, forced = store.pending(), bool(database.note("recompile"))
-        changed = bool(pending or (Votes(database).changed_accounts()))
-        if not (changed or forced) and self._is_installed(database):
+        store, due = Lessons(database), Due(database)
+        pending = store.pending()
+        has_changed = bool(pending) or due.has(Part.PERSONAL)
+        if not (has_changed or due.has(Part.SITE)) and self._is_installed(database):
             return
-        count = store.counts().total
+        count, limit = store.counts().total, self.settings.training.max_lessons
         if not count and database.newest_model() is None:
             return  # a store made afresh must not put an empty model in the place of a working one
-        may_patch = not forced and count >= _ALWAYS_RECOMPILE and len(pending) <= _PATCH_SHARE * count
-        fit = self._published(database) if may_patch else None
-        if fit:
-            if changed:
+        may_patch = not due.has(Part.SITE) and count >= _ALWAYS_RECOMPILE and len(pending) <= _PATCH_SHARE * count
+        if fit := self._published(database) if may_patch else None:
+            if has_changed:
                 self._patch(database, fit, pending)
             export.write_model_files(database, self.counts, self.settings.state_dir)
         # After the patch is live: a correction must not wait for a long compile.
-        limit = self.settings.training.max_lessons
-        if not fit or fit.facts.drift > min(_MAX_DRIFT, _DRIFT_SHARE * count) or (limit and count > _OVERFLOW * limit):
+        if not fit or due.has(Part.SITE) or (limit and count > _OVERFLOW * limit):
             self._recompile(database)
             export.write_model_files(database, self.counts, self.settings.state_dir)
 
@@ -105,9 +103,8 @@ class Compiler:
         return fit if fit.recipe == self.recipe else None
 
     def _patch(self, database: Database, fit: Fit, pending: list[bytes]) -> None:
-        store = Lessons(database)
-        is_changed, taught, drift = np.zeros(1 << SLOT_BITS, bool), [], max(1, len(pending))
-        earlier = store.taught(pending)
+        store, is_changed = Lessons(database), np.zeros(1 << SLOT_BITS, bool)
+        earlier, taught = store.taught(pending), []
         for start in range(0, len(earlier), BATCH):
             batch = earlier[start : start + BATCH]
             is_changed[fit.take_back(batch, store.extracts(batch))] = True
@@ -116,29 +113,27 @@ class Compiler:
         # The defended are taught in a step of their own, so that they answer what has just been learned.
         for _, group in groupby(lessons, key=lambda lesson: lesson.defended):
             for step in steps(list(group), fit.facts.ham + fit.facts.spam):
-                found = unreviewed(self.recipe, step, store.extracts(step))
-                # Only a full compile can say whether a guess is typical of its class.
-                is_in_doubt = [lesson.guessed or (lesson.identity, lesson.spam) in was_doubted for lesson in step]
-                doubted = [
-                    bool(doubt) and lesson.may_be_doubted for lesson, doubt in zip(step, is_in_doubt, strict=True)
-                ]
-                results = fit.teach(found._replace(doubted=np.array(doubted)))
-                drift += _CONTRADICTION_DRIFT * sum(map(partial(_is_contradicted, fit), step, results))
-                taught += results
+                found = fit.unreviewed(step, store.extracts(step))
+                if self.method.doubted_among:
+                    found = found._replace(doubted=np.array([_stays_in_doubt(each, was_doubted) for each in step]))
+                taught += fit.teach(found)
                 is_changed[found.features.slots] = True
-        fit.facts = fit.facts._replace(drift=fit.facts.drift + drift)
+        fit.facts = facts = fit.facts._replace(drift=fit.facts.drift + max(1, len(pending)))
+        needs_doubting = self.method.doubted_among and any(map(partial(_is_contradicted, facts), lessons, taught))
         with database.transaction():
+            if needs_doubting or facts.drift > min(_MAX_DRIFT, _DRIFT_SHARE * (facts.ham + facts.spam)):
+                Due(database).mark(Part.SITE)
             store.record(taught)
             self._save(database, fit, is_changed.nonzero()[0])
 
     def _recompile(self, database: Database) -> None:
-        store, votes = Lessons(database), Votes(database)
+        store, due = Lessons(database), Due(database)
+        is_same_recipe = self._is_installed(database) or self._published(database) is not None
         self.counts.drop()
         with database.transaction():
-            if database.note("recipe") != repr(self.recipe):
-                database.set_note("recipe", repr(self.recipe))
+            if not is_same_recipe:
                 models.clear_personal(database)
-                votes.mark_changed(votes.accounts())
+                due.mark_accounts(Votes(database).accounts())
                 for name, spam in self.recipe.categories:
                     store.count_category_as(name, spam)
             store.remove(store.dormant(time.time() - _DORMANT_SECONDS))
@@ -149,19 +144,19 @@ class Compiler:
             correspondents.drop_needless_complaints(database)
             background = Background(starter.for_recipe(self.recipe), models.correspondents(database))
             with self.progress("compiling", len(lessons)) as advance:
-                fit, taught = fit_all(self.recipe, lessons, store.extracts, background, advance)
+                fit, taught = self.method.fit_all(self.recipe, lessons, store.extracts, background, advance)
             store.record(taught)
-            database.set_note("recompile", "")
+            due.clear(Part.SITE)
             self._save(database, fit, None)
 
     def _save(self, database: Database, fit: Fit, changed: Indexes | None) -> None:
-        store, votes = Lessons(database), Votes(database)
+        store, due = Lessons(database), Due(database)
         if self.recipe.personal:
             fitter = PersonalFitter(store.extracts, store.typical(CONTRAST))
-            for account in votes.changed_accounts():
+            for account in due.accounts():
                 own = personal_lessons(store, account)
                 models.save_personal(database, account, fitter.adjustment(own) if own else None)
-        votes.clear_changed()
+        due.clear(Part.PERSONAL)
         fit.facts = fit.facts._replace(corrections=int(database.note("corrections") or 0))
         self.counts.save(database, fit, changed)
 
@@ -175,9 +170,14 @@ def personal_lessons(store: Lessons, account: str) -> list[HeldOut]:
     ]
 
 
-def _is_contradicted(fit: Fit, lesson: Lesson, taught: Taught) -> bool:
+def _stays_in_doubt(lesson: Lesson, was_doubted: set[tuple[bytes, int]]) -> bool:
+    """Only a full compile can clear a lesson, or say whether a guess is typical of its class."""
+    return lesson.may_be_doubted and bool(lesson.guessed or (lesson.identity, lesson.spam) in was_doubted)
+
+
+def _is_contradicted(facts: Facts, lesson: Lesson, taught: Taught) -> bool:
     """Whether the model was firmly against a presumed lesson that it has just been taught."""
-    if not lesson.may_be_doubted or taught.doubted or not fit.recipe.adaptive:
+    if not lesson.may_be_doubted or taught.doubted:
         return False
-    score = scale.points(fit.recipe, fit.facts.text_point, taught.held_out)
+    score = scale.points(taught.held_out - facts.text_point)
     return score < -scale.TAG if lesson.spam else score >= scale.TAG

@@ -11,6 +11,7 @@ from milter_nb.model.correspondents import Correspondents, Distrusted, Hasher
 from milter_nb.store import models
 from milter_nb.store.database import Database
 from milter_nb.store.distrust import Complaint, Complaints
+from milter_nb.store.due import Due, Part
 from milter_nb.store.sent import SentMail, SentRow, Writers
 
 
@@ -49,17 +50,17 @@ def writers_to(database: Database, senders: Iterable[int]) -> dict[int, Writers]
 def note_changes(database: Database, senders: Iterable[int]) -> None:
     """Something is new about these addresses, which may have ended or restored their trust."""
     if writers_to(database, senders):
-        SentMail(database).set_changed(True)
+        Due(database).mark(Part.CORRESPONDENTS)
 
 
 def publish(database: Database) -> None:
     """The caller holds `writing()`."""
-    sent = SentMail(database)
-    if sent.has_changed and (hasher := sent.hasher()):
+    sent, due = SentMail(database), Due(database)
+    if due.has(Part.CORRESPONDENTS) and (hasher := sent.hasher()):
         lists = [hasher.address(address) for address in Complaints(database).lists()]
         known = Correspondents.of(hasher, sent.all(), _distrusted(database, hasher), lists, time.time())
         models.save_correspondents(database, known)
-        sent.set_changed(False)
+    due.clear(Part.CORRESPONDENTS)
 
 
 def drop_needless_complaints(database: Database) -> None:

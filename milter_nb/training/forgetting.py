@@ -7,6 +7,7 @@ from milter_nb.sources import local
 from milter_nb.store import copies, runs
 from milter_nb.store.database import Access, Database
 from milter_nb.store.distrust import Complaints
+from milter_nb.store.due import Due, Part
 from milter_nb.store.lessons import Lessons
 from milter_nb.store.opening import connect
 from milter_nb.store.sent import SentMail
@@ -59,9 +60,9 @@ def _withdraw(database: Database, selection: Selection, *, dry_run: bool) -> For
         copies.stop_waiting(database, selection.account, selection.folder)
     if selection.identities is None and selection.folder is None:
         SentMail(database).forget(selection)
-    SentMail(database).set_changed(True)
+    Due(database).mark(Part.CORRESPONDENTS)
     if gone:
-        database.set_note("recompile", "lessons were forgotten")
+        Due(database).mark(Part.SITE)
     return forgotten
 
 

@@ -5,8 +5,9 @@ from contextlib import contextmanager, suppress
 from functools import cache, partial
 
 from milter_nb.config.settings import Settings
+from milter_nb.model import methods
 from milter_nb.model.correspondents import Correspondents
-from milter_nb.model.full_fit import Background, fit_all
+from milter_nb.model.full_fit import Background
 from milter_nb.model.personal import CONTRAST, Adjustment, PersonalFitter
 from milter_nb.modelfile import folder, live, starter
 from milter_nb.modelfile.encoding import UnusableModelError
@@ -53,7 +54,8 @@ def _stored_adjustment(database: Database, account: str) -> Adjustment | None:
 def _compiled(settings: Settings, store: Lessons, known: Correspondents) -> Models:
     counts_as = dict(settings.recipe.categories)
     lessons = [lesson._replace(spam=counts_as.get(lesson.category or "", lesson.spam)) for lesson in store.all()]
-    fit, _ = fit_all(settings.recipe, lessons, store.extracts, Background(starter.for_recipe(settings.recipe), known))
+    background = Background(starter.for_recipe(settings.recipe), known)
+    fit, _ = methods.of(settings.recipe).fit_all(settings.recipe, lessons, store.extracts, background)
     fitter = PersonalFitter(store.extracts, store.typical(CONTRAST))
 
     @cache

@@ -28,6 +28,7 @@ class Act(StrEnum):
     """The values are stored, and shown by `explain`."""
 
     DELETED = "deleted soon after"
+    RETRACTED = "in a forward that left Junk"
     UNCONFIRMED = "our verdict, unconfirmed"
     LEFT_STANDING = "our verdict left standing"
     READ = "read"
@@ -64,6 +65,7 @@ class Worth(NamedTuple):
 
 ACTS: dict[str, Worth] = {
     Act.DELETED:        Worth(0, active=True, state=State.DORMANT),
+    Act.RETRACTED:      Worth(0, active=True, state=State.DORMANT),
     Act.UNCONFIRMED:    Worth(1, state=State.DORMANT),
     Act.LEFT_STANDING:  Worth(2, state=State.SETTLING),
     Act.READ:           Worth(3),
@@ -89,6 +91,8 @@ OVERTURNING = (Act.JUNKED, Act.RESCUED, Act.MARKED)
 OVERRULING_US = (*OVERTURNING, Act.MOVED, Act.GUESSED)
 #: By these, mail is merely where a filter put it.
 BY_A_FILTER = (Act.LEFT_STANDING, Act.FILED_BY_OTHER)
+#: These take a vote back, and say nothing in its place.
+WITHDRAWING = (Act.DELETED, Act.RETRACTED)
 _HOUSEKEEPING = (Act.TIDIED, Act.FILED, Act.ANSWERED)
 _TAUGHT = (Act.TAUGHT, Act.TAUGHT_IN_BULK)
 _MERE_READING = (Act.UNCONFIRMED, Act.LEFT_STANDING, Act.READ, Act.KEPT, Act.KEPT_FOR_WEEKS, Act.KEPT_AS_USUAL)
@@ -234,7 +238,7 @@ def _among_ham(seen: Sighting) -> Meaning | Silence:
 
 
 def may_show_a_choice(vote: Vote) -> bool:
-    return vote.act != Act.DELETED and (worth(vote).active or vote.act in (Act.FOUND, Act.GUESSED))
+    return vote.act not in WITHDRAWING and (worth(vote).active or vote.act in (Act.FOUND, Act.GUESSED))
 
 
 def shown_by_users(votes: Sequence[Vote], *, was_filed_as_spam: bool) -> bool | None:
@@ -256,7 +260,7 @@ def is_undone_by_deletion(vote: Vote, now: float) -> bool:
 
 def updated_vote(old: Vote, new: Vote) -> Vote:
     """An account's vote on a message, once it has done one more thing with it."""
-    if Act.DELETED in (old.act, new.act):
+    if old.act in WITHDRAWING or new.act in WITHDRAWING:
         return new
     if (old.spam, old.category) == (new.spam, new.category):
         if worth(new).deliberate or new.act in _TAUGHT:

@@ -102,7 +102,7 @@ def revise(database: Database, revised: Sequence[Vote]) -> None:
     identities = [vote.identity for vote in revised]
     before = votes.on(identities)
     votes.save(revised)
-    taken_back = [vote for vote in revised if vote.spam and vote.act == Act.DELETED]
+    taken_back = [vote for vote in revised if vote.act == Act.RETRACTED]
     Complaints(database).withdraw((vote.identity, vote.account) for vote in taken_back)
     correspondents.note_changes(database, (vote.sender for vote in taken_back))
     update_labels(database, before, votes.on(identities))

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from milter_nb.store.votes import Vote
-from milter_nb.training.labels import BY_A_FILTER, Act, worth
+from milter_nb.training.labels import BY_A_FILTER, WITHDRAWING, Act, worth
 
 # Someone who keeps this many of a sender's messages wants them. The newest few are enough to defend the sender.
 _KEEPS, _DEFENDED = 2, 5
@@ -15,7 +15,7 @@ _KEEPS_AS_USUAL = 3
 
 def confirmed(kept: Sequence[Vote], on_sender: Sequence[Vote]) -> list[Vote]:
     """New votes, now that one sender's `kept` mail is weeks old. `on_sender` has all the users' votes on their mail."""
-    in_ham = Counter(vote.account for vote in on_sender if not vote.spam and vote.act != Act.DELETED)
+    in_ham = Counter(vote.account for vote in on_sender if not vote.spam and vote.act not in WITHDRAWING)
     is_usual = in_ham.total() > sum(vote.spam for vote in on_sender)
     keepers = {account for account, count in in_ham.items() if is_usual and count >= _KEEPS_AS_USUAL}
     earlier = [vote for vote in on_sender if vote.act == Act.KEPT_FOR_WEEKS and vote.account in keepers]
@@ -36,7 +36,7 @@ def defend(votes: Sequence[Vote]) -> Defence:
     """From the users' votes on one sender's mail: whoever wants that mail must go on getting it."""
     by_account: dict[str, list[Vote]] = defaultdict(list)
     for vote in sorted(votes, key=lambda vote: (vote.acted_at, vote.identity)):
-        if vote.act != Act.DELETED:
+        if vote.act not in WITHDRAWING:
             by_account[vote.account].append(vote)
     wanted, junkers = [], {vote.account for vote in votes if vote.spam}
     for account, own in by_account.items():

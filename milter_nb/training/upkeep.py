@@ -2,7 +2,6 @@
 
 import logging
 import time
-from contextlib import suppress
 from pathlib import Path
 from typing import NoReturn
 
@@ -20,12 +19,6 @@ log = logging.getLogger(__name__)
 
 _POLL_SECONDS = 1.0
 _RETRY_SECONDS = 2.0
-
-
-def rebuild(settings: Settings) -> None:
-    """For a model that is missing, damaged, or from other settings or another release."""
-    with suppress(NoStoreError), connect(settings, Access.WRITE) as database:
-        Compiler(settings).publish(database)
 
 
 def restore(settings: Settings, file: Path, progress: Progress) -> Counted:

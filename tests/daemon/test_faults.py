@@ -3,7 +3,6 @@ import signal
 import socket
 import subprocess
 import sys
-import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
@@ -79,18 +78,6 @@ def test_systemd_hears_of_readiness_and_health(site):
         assert [systemd.recv(99), systemd.recv(99)] == [b"READY=1", b"WATCHDOG=1"]
 
 
-def test_a_daemon_not_yet_reloaded_leaves_a_model_with_newer_settings_alone(site):
-    site.train_on_sample().serve()
-    time.sleep(1)
-    site.configure(model={"alpha": 2})
-    site.run("learn")
-    newest = site.json("status")["model"]["id"]
-
-    time.sleep(3)
-
-    assert site.send(HAM).headers["X-Milter-NB"] == f"model {newest}"
-
-
 def flip_a_byte(path):
     with path.open("r+b") as stream:
         stream.seek(1 << 20)
@@ -98,9 +85,8 @@ def flip_a_byte(path):
 
 
 @pytest.mark.parametrize("damage", [Path.unlink, flip_a_byte, lambda path: path.write_bytes(b"")])
-def test_mail_flows_past_a_damaged_model_which_is_then_rebuilt(site, damage):
+def test_mail_flows_past_a_damaged_model_which_learn_rebuilds(site, damage):
     site.train_on_sample()
-    (site.state / "store").rename(site.dir / "away")
     site.serve()
     assert flagged(site)
 
@@ -108,8 +94,8 @@ def test_mail_flows_past_a_damaged_model_which_is_then_rebuilt(site, damage):
 
     assert site.send(HAM).refusal is None
     assert "the model is damaged" in site.log or "there is no model" in site.log
-    (site.dir / "away").rename(site.state / "store")
-    eventually(lambda: site.json("status")["problems"] == [])
+    site.run("learn")
+    assert site.json("status")["problems"] == []
     assert flagged(site)
 
 
@@ -175,12 +161,3 @@ def test_a_message_that_needs_too_much_memory_costs_only_its_own_score(site):
 
     assert site.send(b"Subject: Greedy\n\n").headers == {"X-Milter-NB": "not scored (error)"}
     assert ("MemoryError" in site.log, flagged(site), site.workers()) == (True, True, workers)
-
-
-def test_a_reload_rebuilds_the_model_for_changed_settings(site):
-    site.train_on_sample().serve()
-    site.configure(model={"method": "textbook"})
-
-    site.daemon.send_signal(signal.SIGHUP)
-
-    eventually(lambda: site.json("status")["model"]["method"] == "textbook")

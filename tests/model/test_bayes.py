@@ -13,7 +13,7 @@ from milter_nb.mail import features
 from milter_nb.mail.extract import Reader
 from milter_nb.model import gaussian
 from milter_nb.model.bayes import Counts, evidence, log_priors
-from milter_nb.model.fit import Fit, unreviewed
+from milter_nb.model.fit import Fit
 from milter_nb.model.lesson import Lesson
 from milter_nb.model.order import in_order
 from milter_nb.model.recipe import Facts, Recipe
@@ -88,14 +88,14 @@ def test_gaussian_agrees_with_scikit_learn():
 @given(st.lists(st.tuples(st.text(max_size=40), st.booleans()), min_size=1, max_size=8))
 def test_taking_lessons_back_leaves_no_trace(mail):
     fit = Fit(Facts(Recipe(spam_weight=1.7)))
-    fit.teach(unreviewed(fit.recipe, [Lesson(b"", False, None, 0)], [read(sample.ham(0))]))
+    fit.teach(fit.unreviewed([Lesson(b"", False, None, 0)], [read(sample.ham(0))]))
     table, extracts = fit.tables[0], [read(received(message(text), "192.0.2.7")) for text, _ in mail]
     found = features.rich(extracts)
     slots = found.slots
     before = table.log_ratios(slots).tolist(), table.vocabulary, fit.summary()
 
     lessons = [Lesson(b"", spam, None, 0) for _, spam in mail]
-    fit.take_back(fit.teach(unreviewed(fit.recipe, lessons, extracts)), extracts)
+    fit.take_back(fit.teach(fit.unreviewed(lessons, extracts)), extracts)
 
     assert (table.log_ratios(slots).tolist(), table.vocabulary, fit.summary()) == before
     assert fit.reputation.arrays()[1].sum() == 1  # the first lesson's sender

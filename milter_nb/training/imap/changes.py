@@ -12,7 +12,7 @@ from milter_nb.sources.imap import listing
 from milter_nb.sources.imap.connection import Connection, FolderStatus
 from milter_nb.sources.imap.folders import Folder
 from milter_nb.sources.imap.listing import Flags, Window
-from milter_nb.store.copies import Copies, Copy, FolderState, Next
+from milter_nb.store.copies import HAM_SIDE, Copies, Copy, FolderState, Next, side_of
 from milter_nb.store.votes import Vote, Votes
 from milter_nb.training import labels, recording
 from milter_nb.training.imap import archived
@@ -38,7 +38,7 @@ class Changes:
     def copy(self, uid: int, identity: bytes, arrived: float, flags: Flags, waiting: Next = Next.NOTHING) -> Copy:
         state, keyword = self.state, None if flags.keyword is None else int(flags.keyword)
         place = state.account, state.folder, state.validity, uid
-        return Copy(*place, identity, arrived, keyword, state.spam_side, waiting, answered=int(flags.answered))
+        return Copy(*place, identity, arrived, keyword, state.side, waiting, answered=int(flags.answered))
 
 
 class Survey:
@@ -53,7 +53,7 @@ class Survey:
 
     def look(self, folder: Folder) -> Changes:
         status = self.connection.examine(folder.wire_name)
-        place = self.copies.account, folder.name, status.validity, int(folder.spam)
+        place = self.copies.account, folder.name, status.validity, side_of(spam=folder.spam)
         state = FolderState(*place, next_uid=status.next_uid, size=status.size, modseq=status.modseq)
         earlier = self._last_look(state)
         changes = Changes(folder, state, is_import=earlier is None or not (earlier.next_uid or earlier.size))
@@ -77,7 +77,7 @@ class Survey:
         earlier = self.earlier.get(state.folder)
         if earlier is None or earlier.validity != state.validity:
             return None
-        if earlier.spam_side != state.spam_side:
+        if earlier.side != state.side:
             with self.database.writing():
                 self.copies.drop_folder(earlier.place, self.now)
                 self.copies.begin_folder(state)
@@ -152,7 +152,7 @@ def _lost_keyword(copy: Copy, flags: Flags) -> bool:
 
 
 def _is_news(copy: Copy, flags: Flags) -> bool:
-    is_newly_answered = flags.answered and not copy.answered and not copy.spam_side
+    is_newly_answered = flags.answered and not copy.answered and copy.side == HAM_SIDE
     return (
         flags.keyword not in (None, copy.keyword)
         or is_newly_answered

@@ -3,12 +3,12 @@
 IMAP does not report a rename: one folder vanishes, and another appears. If the
 two may be one folder, and only one of them is for spam, then nobody sorted the
 mail that the new one holds at our first look. Each such copy is stored as
-*carried*: its `spam_side` is not its folder's, and it teaches nothing there.
+*carried*: its `side` is not its folder's, and it teaches nothing there.
 """
 
 from collections.abc import Collection, Mapping, Sequence
 
-from milter_nb.store.copies import Copies, FolderState, Next, Place
+from milter_nb.store.copies import Copies, FolderState, Next, Place, side_of
 from milter_nb.training.imap.changes import Changes
 
 
@@ -38,10 +38,10 @@ class Renames:
             known = dropped | copies.places_left()
             for each in new:
                 copies.begin_folder(each.state)
-                other_side = int(not each.folder.spam)
-                if any(old.spam_side == other_side for old in self._former_places(each.state, known)):
+                other_side = side_of(spam=not each.folder.spam)
+                if any(old.side == other_side for old in self._former_places(each.state, known)):
                     unfetched = (each.copy(uid, b"", 0.0, flags, Next.LOOK_AGAIN) for uid, flags in each.wanted.items())
-                    copies.save([copy._replace(spam_side=other_side) for copy in unfetched])
+                    copies.save([copy._replace(side=other_side) for copy in unfetched])
 
     def _former_places(self, new: FolderState, known: Collection[Place]) -> list[Place]:
         """Where UIDVALIDITY does not tell, any folder that has just vanished may be the one."""

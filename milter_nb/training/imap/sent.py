@@ -5,21 +5,19 @@ from milter_nb.sources.imap import fetching, listing
 from milter_nb.sources.imap.connection import Connection, RefusedError
 from milter_nb.sources.imap.fetching import Unfetched
 from milter_nb.sources.imap.folders import Folder
-from milter_nb.store.copies import Copies, FolderState
+from milter_nb.store.copies import SENT_SIDE, Copies, FolderState
 from milter_nb.training import correspondents
 from milter_nb.training.correspondents import Written
 
 _BATCH = 500
-#: In the place of a folder's side, which sets a Sent folder apart from spam and ham.
-_SENT_SIDE = 2
 
 
 def learn_sent(connection: Connection, copies: Copies, folder: Folder, now: float, warnings: list[str]) -> int:
     """Returns how many messages were new."""
     status = connection.examine(folder.wire_name)
-    fresh = FolderState(copies.account, folder.name, status.validity, _SENT_SIDE, next_uid=0, size=0, modseq=0)
+    fresh = FolderState(copies.account, folder.name, status.validity, SENT_SIDE, next_uid=0, size=0, modseq=0)
     state = copies.folders().get(folder.name, fresh)
-    if (state.validity, state.spam_side) != (fresh.validity, fresh.spam_side):
+    if (state.validity, state.side) != (fresh.validity, fresh.side):
         state = fresh
     if status.next_uid and status.next_uid == state.next_uid:
         return 0

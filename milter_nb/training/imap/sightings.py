@@ -7,7 +7,7 @@ from milter_nb.mail.forwards import Kind
 from milter_nb.policy.marking import PastVerdict
 from milter_nb.sources.imap.listing import Flags
 from milter_nb.sources.imap.roles import Role
-from milter_nb.store.copies import Copies, Copy, Next
+from milter_nb.store.copies import SPAM_SIDE, Copies, Copy, Next, side_of
 from milter_nb.store.votes import Vote
 from milter_nb.training import labels
 from milter_nb.training.imap.changes import Changes
@@ -46,7 +46,7 @@ class _Past(NamedTuple):
     def of(cls, copies: Sequence[Copy], now: float) -> "_Past":
         gone = sorted((copy for copy in copies if copy.gone), key=lambda copy: copy.gone or 0.0)
         lying_in = {copy.arrived: copy.folder for copy in copies if not copy.gone and copy.seen < now}
-        return cls({copy.spam_side: copy for copy in gone}, {copy.arrived for copy in copies}, lying_in)
+        return cls({copy.side: copy for copy in gone}, {copy.arrived for copy in copies}, lying_in)
 
 
 class Observer:
@@ -71,7 +71,8 @@ class Observer:
             else:
                 is_copy = self._origin(arrival, past) is None
                 copy = copy._replace(seen=self.now, copied_from=past.lying_in.get(copy.arrived) if is_copy else None)
-            yield arrival._replace(copy=copy._replace(spam_side=int(changes.folder.spam != sighting.carried))), sighting
+            side = side_of(spam=changes.folder.spam != sighting.carried)
+            yield arrival._replace(copy=copy._replace(side=side)), sighting
         for arrival in arrivals:
             pasts[arrival.copy.identity].deliveries.add(arrival.copy.arrived)
 
@@ -92,7 +93,7 @@ class Observer:
         origin = self._origin(arrival, past) if before is None or before.waiting == Next.LOOK_AGAIN else None
         stayed = origin if origin and before is None and self._is_same_folder(origin, stored, changes) else None
         # A copy that nobody moved keeps the side that it had, or that a rename gave it before it was fetched.
-        carried = (stayed or stored or copy).spam_side != copy.spam_side
+        carried = (stayed or stored or copy).side != copy.side
         # A keyword that a carried copy has at first may be a mail program's own answer to the rename.
         earlier = (before or copy) if carried else (origin or before)
         source = self.by_folder.get(origin.folder) if origin else None
@@ -151,7 +152,7 @@ class Observer:
     def _origin(self, arrival: Arrival, past: _Past) -> Copy | None:
         """The copy that was moved here. A move keeps INTERNALDATE (RFC 9051 section 6.4.7); a new delivery does not."""
         copy, gone = arrival.copy, past.last_gone.values()
-        last = max(gone, key=lambda other: (other.gone, other.spam_side == copy.spam_side), default=None)
+        last = max(gone, key=lambda other: (other.gone, other.side == copy.side), default=None)
         if last is None or (last.gone != self.now and past.lying_in.get(copy.arrived) not in (None, copy.folder)):
             # With its twin still in another folder, it is a copy of that.
             return None
@@ -161,7 +162,7 @@ class Observer:
         return last if last.gone == self.now and not is_new_mail else None  # the mail program uploaded it again
 
     def _was_just_rescued(self, copy: Copy, past: _Past) -> bool:
-        in_junk = past.last_gone.get(1)
+        in_junk = past.last_gone.get(SPAM_SIDE)
         return (
             in_junk is not None
             and in_junk.arrived == copy.arrived
@@ -183,6 +184,6 @@ class Observer:
             return source.folder.role
         if source and source.state.validity == origin.validity:  # it was carried, and is only now being sorted
             return Role.OWN if here.folder.spam else Role.JUNK
-        if origin.spam_side == here.state.spam_side:
+        if origin.side == here.state.side:
             return None
-        return Role.JUNK if origin.spam_side else Role.OWN
+        return Role.JUNK if origin.side == SPAM_SIDE else Role.OWN

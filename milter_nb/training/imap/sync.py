@@ -256,4 +256,4 @@ class _Sync:
         """A forward that leaves Junk no longer calls what is inside it spam."""
         votes = Votes(self.copies.database).on(arrival.message.identities)
         own = [vote for each in votes.values() for vote in each if vote.account == self.copies.account and vote.spam]
-        recording.revise(self.copies.database, [vote._replace(act=Act.DELETED) for vote in own])
+        recording.revise(self.copies.database, [vote._replace(act=Act.RETRACTED) for vote in own])
