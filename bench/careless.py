@@ -16,7 +16,7 @@ from tests.support.dovecot import Dovecot
 from tests.support.site import Site
 
 DAY, OLD_FILTER_CATCHES, JUNK = 200, 0.85, "Rubbish"
-SEEDS = (1, 2, 3)
+SEEDS, CLIENT = (1, 2, 3), "client.example.org"
 
 
 class Habits(NamedTuple):
@@ -79,7 +79,7 @@ def with_bogofilter(old, days):
     return scores
 
 
-def with_milter_nb(old, days, new_site=Site, deliver=None):
+def with_milter_nb(old, days, deliver=None):
     """The scores are `classify`'s, which are not rounded; or the daemon's, if `deliver` gives it the mail."""
 
     def put(delivery, folder, flags, day, headers=""):
@@ -88,7 +88,7 @@ def with_milter_nb(old, days, new_site=Site, deliver=None):
         return int(reply.partition(b"]")[0].split()[-1])  # its UID
 
     scores, first_day = [], time.time() - 86400 * (len(days) + 30)
-    with Dovecot() as server, new_site() as site:
+    with Dovecot() as server, Site() as site:
         users = {name: server.user(name) for name in PEOPLE}
         for user in users.values():
             user.put("Archive")
@@ -102,7 +102,7 @@ def with_milter_nb(old, days, new_site=Site, deliver=None):
             scores += [] if deliver else site.scores([each.mail.raw for each in day])
             delivered = []
             for each in day:
-                added = deliver(site, each.mail.raw) if deliver else site.send(each.mail.raw).headers
+                added = deliver(site, each.mail.raw) if deliver else site.send(each.mail.raw, name=CLIENT).headers
                 scores += [float(added.get("X-Spam-Score", 0))] if deliver else []
                 folder = JUNK if "X-Spam-Flag" in added else "INBOX"
                 headers = "".join(f"{name}: {value}\n" for name, value in added.items())

@@ -45,7 +45,7 @@ def through_mtas(site, messages):
 def send_all(job):
     address, messages = job
     for raw in messages:
-        with Client(address) as client:
+        with Client(address, name="client.example.org") as client:
             client.send(raw)
 
 

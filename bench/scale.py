@@ -41,6 +41,7 @@ def store_figures(site, count, probes):
     jobs = [
         ["status"],
         ["classify", probes],
+        ["explain", site.folder([newsletter(2)])],
         ["evaluate"],
         ["tune"],
         ["backup", site.dir / "b"],

@@ -3,9 +3,10 @@
 from concurrent.futures import ThreadPoolExecutor
 from statistics import median
 
-from bench import clocks, corpora
+from bench import clocks, corpora, today
 from bench.peers import Bogofilter, Rspamd
 from milter_nb.daemon.client import Client
+from tests.support import senders
 from tests.support.site import Site
 
 ROUNDS, SESSIONS, LARGE = 3, 8, 50_000
@@ -27,10 +28,19 @@ def bulk_round(lessons, unseen):
         )
 
 
-def milter_cpu(server, address, messages):
-    def one(raw):
-        with Client(address) as client:
-            return client.send(raw).headers
+def from_one_client(raw):
+    return {"name": "client.example.org"}, raw, ""
+
+
+def from_its_real_client(stored):
+    return *senders.arrival(stored), today.envelope_sender(stored)
+
+
+def milter_cpu(server, address, messages, arrival=from_one_client):
+    def one(stored):
+        options, raw, sender = arrival(stored)
+        with Client(address, **options) as client:
+            return client.send(raw, sender=sender).headers
 
     before = clocks.server_cpu(server)
     with ThreadPoolExecutor(SESSIONS) as pool:
@@ -39,7 +49,7 @@ def milter_cpu(server, address, messages):
     return clocks.server_cpu(server) - before
 
 
-def measure(mails):
+def measure(mails, arrival=from_one_client):
     lessons, unseen = mails[::2], [mail.raw for mail in mails[1::2]]
     rounds = [bulk_round(lessons, unseen) for _ in range(ROUNDS)]
     report("learn", "bogofilter", [(a.cpu, b.cpu) for a, b, _, _ in rounds], len(lessons))
@@ -51,7 +61,8 @@ def measure(mails):
             each.learn(**corpora.sides(lessons))
         site.serve()
         batches = [unseen[number :: ROUNDS + 1][:share] for number in range(ROUNDS + 1)]
-        pairs = [(milter_cpu(site, site.settings.milter.socket, b), milter_cpu(peer, peer.address, b)) for b in batches]
+        servers = (site, site.settings.milter.socket), (peer, peer.address)
+        pairs = [[milter_cpu(*server, batch, arrival) for server in servers] for batch in batches]
     report("milter", "Rspamd", pairs[1:], share)
 
 
@@ -68,6 +79,8 @@ def large_import(mails):
 
 
 def main(folder):
+    print("today")
+    measure(today.load(folder), from_its_real_client)
     mails = corpora.heaviest(folder)
     many = list(corpora.multiplied(mails, LARGE))
     modern = [corpora.modern(mail, seed) for seed, mail in enumerate(many[: LARGE // 2])]

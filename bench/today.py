@@ -6,7 +6,6 @@ field, and `DKIM-Signature: v=1; d=DOMAIN` stands for a signature, which is made
 
 import re
 from contextlib import suppress
-from functools import partial
 from random import Random
 from typing import NamedTuple
 
@@ -16,7 +15,7 @@ import numpy as np
 from bench import careless, corpora
 from bench.peers import Bogofilter
 from tests.support import senders
-from tests.support.dns import NameServer, signed
+from tests.support.dns import signed
 from tests.support.site import Site
 
 START, TRIED, BARE_LESSONS = 400, 400, 2000
@@ -48,18 +47,22 @@ def really_signed(stored):
     return hop + raw
 
 
-def deliver(site, stored):
+def envelope_sender(stored):
     authors = re.findall(rb"(?m)^From:.*?([\w.+=-]+@[\w.-]+)", stored)
-    return senders.send(site, stored, authors[0].decode() if authors else "").headers
+    return authors[0].decode() if authors else ""
 
 
-def with_careless_people(mails, seed, new_site, deliver):
+def deliver(site, stored):
+    return senders.send(site, stored, envelope_sender(stored)).headers
+
+
+def with_careless_people(mails, seed):
     old, days = careless.story(mails, seed, START)
-    return mails[START:], careless.with_milter_nb(old, days, new_site, deliver), careless.with_bogofilter(old, days)
+    return mails[START:], careless.with_milter_nb(old, days, deliver), careless.with_bogofilter(old, days)
 
 
-def once(lessons, tried, new_site, deliver):
-    with new_site() as site, Bogofilter() as peer:
+def once(lessons, tried):
+    with Site() as site, Bogofilter() as peer:
         site.learn(**corpora.sides(lessons))
         peer.learn(**corpora.sides(lessons))
         site.serve()
@@ -67,20 +70,20 @@ def once(lessons, tried, new_site, deliver):
         return tried, ours, peer.scores([mail.raw for mail in tried])
 
 
-def sites(mails, seeds, *how):
+def sites(mails, seeds):
     """By name, the runs: the mail, our scores and bogofilter's."""
     notices, rest = [m for m in mails if m.label == "notice"], [m for m in mails if m.label != "notice"]
-    yield "busy", [with_careless_people(mails, seed, *how) for seed in seeds]
+    yield "busy", [with_careless_people(mails, seed) for seed in seeds]
     lucks = {seed: Random(seed) for seed in seeds}
     fewer = {seed: [m for m in mails if not m.spam or luck.random() < 0.1] for seed, luck in lucks.items()}
-    yield "quiet", [with_careless_people(few, seed, *how) for seed, few in fewer.items()]
+    yield "quiet", [with_careless_people(few, seed) for seed, few in fewer.items()]
     cuts = range(START, len(rest) - TRIED, (len(rest) - START - TRIED) // 3 + 1)
     yield (
         "bare",
-        [once(rest[max(0, cut - BARE_LESSONS) : cut], rest[cut : cut + TRIED] + notices, *how) for cut in cuts],
+        [once(rest[max(0, cut - BARE_LESSONS) : cut], rest[cut : cut + TRIED] + notices) for cut in cuts],
     )
     cut = [number for number, mail in enumerate(mails) if not mail.spam][START]
-    yield "no spam", [once([mail for mail in mails[:cut] if not mail.spam], mails[cut::2], *how)]
+    yield "no spam", [once([mail for mail in mails[:cut] if not mail.spam], mails[cut::2])]
 
 
 def report(name, runs):
@@ -106,10 +109,8 @@ def behind_a_gateway(stored):
 
 def main(folder):
     mails = load(folder)
-    with NameServer() as names:
-        new_site = partial(Site, dns={"servers": [names.address]})
-        for name, runs in sites(mails, careless.SEEDS, new_site, deliver):
-            report(name, runs)
-        unknown = [mail._replace(raw=behind_a_gateway(mail.raw)) for mail in mails]
-        for name, runs in sites(unknown, careless.SEEDS[:1], new_site, deliver):
-            report(f"{name}, origin unknown", runs)
+    for name, runs in sites(mails, careless.SEEDS):
+        report(name, runs)
+    unknown = [mail._replace(raw=behind_a_gateway(mail.raw)) for mail in mails]
+    for name, runs in sites(unknown, careless.SEEDS[:1]):
+        report(f"{name}, origin unknown", runs)

@@ -1,5 +1,6 @@
 """The entry point. An error is one line on standard error, and a non-zero exit."""
 
+import gc
 import io
 import os
 import signal
@@ -49,6 +50,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 def run() -> NoReturn:
     # numpy would start a thread on each core for linear algebra, which nothing here uses. That costs 70 ms of CPU.
     os.environ["OPENBLAS_NUM_THREADS"] = "1"
+    gc.set_threshold(10_000)  # hardly anything here forms a cycle, and looking for them so often costs 3%
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     status = main()

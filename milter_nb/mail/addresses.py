@@ -5,6 +5,7 @@ programs accept, such as `Shop [Sale] <s@example.org>`.
 """
 
 import re
+from functools import lru_cache
 
 from xxhash import xxh3_64_intdigest
 
@@ -25,6 +26,12 @@ def addresses(field: bytes) -> list[str]:
     return found
 
 
+@lru_cache(maxsize=256)  # several steps need it of each message
+def author_in(from_field: bytes) -> str:
+    """Its last address, if it has any."""
+    return "".join(addresses(from_field)[-1:])
+
+
 def domain_of(address: str) -> str:
     return address.rpartition("@")[2]
 
@@ -41,8 +48,8 @@ def address_key(address: str) -> int:
 
 def sender_key(from_field: bytes) -> int:
     """0 if there is no address."""
-    found = addresses(from_field)
-    return address_key(found[-1]) if found else 0
+    author = author_in(from_field)
+    return address_key(author) if author else 0
 
 
 def display_name(from_field: bytes) -> str:

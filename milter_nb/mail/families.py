@@ -5,7 +5,7 @@ to learn. An origin family gives each message one feature, which is counted plai
 """
 
 from collections.abc import Callable
-from enum import Enum, auto
+from enum import Enum, StrEnum, auto
 from typing import NamedTuple
 
 from milter_nb.mail.extract import Extract
@@ -17,7 +17,7 @@ from milter_nb.mail.text import edges, first_bytes
 _EDGE_BYTES, _GRAM_BYTES, _SENDER_BYTES = 120, 750, 200
 
 
-class Place(Enum):
+class Place(StrEnum):
     """Where in a message evidence is read. `explain` gives the name in lower case, and the history the value."""
 
     SUBJECT = "its subject"

@@ -21,7 +21,7 @@ from milter_nb.mail.tokens import four_grams, scramble, tokenize
 # The bits of a key: 6 for the message, 4 for the family, and 22 for the slot.
 BATCH, _FAMILY_BITS, SLOT_BITS = 64, 4, 22
 _BATCH_BYTES = 1 << 18  # of text; a layout needs up to 100 times as much while it is made
-_HASH_TO_SLOT = np.uint32(32 - SLOT_BITS)
+_HASH_TO_SLOT, _SLOT_MASK = np.uint32(32 - SLOT_BITS), np.uint32((1 << SLOT_BITS) - 1)
 
 # Each starts a text, so that no pair or gram reaches from one message into the next. They are equally long.
 WORD_MARK, _GRAM_MARK = b" \1 ", b"\1\1\1"
@@ -72,7 +72,8 @@ class Layout:
     def text_slots(self) -> NDArray[np.intp]:
         """For each token of the messages' texts: its own slot, and in a second row that of the pair that it starts."""
         length = self.marks[self.count]
-        return slots_of(np.stack((self.keys[:length], self.keys[self.word_count : self.word_count + length])))
+        keys = np.concatenate((self.keys[:length], self.keys[self.word_count : self.word_count + length]))
+        return slots_of(keys).reshape(2, length)
 
     def features(self) -> Features:
         keys = np.sort(self.keys)
@@ -115,7 +116,7 @@ def joined(parts: list[Features]) -> Features:
 
 
 def slots_of(keys: NDArray[np.uint32]) -> NDArray[np.intp]:
-    return (keys & np.uint32((1 << SLOT_BITS) - 1)).astype(np.intp)
+    return (keys & _SLOT_MASK).astype(np.intp)
 
 
 def _join(texts: list[bytes], mark: bytes) -> tuple[bytes, list[int]]:

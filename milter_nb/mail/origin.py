@@ -5,7 +5,7 @@ from enum import Enum, IntEnum, auto
 from typing import NamedTuple
 
 from milter_nb.mail import headers, networks
-from milter_nb.mail.addresses import addresses, domain_of
+from milter_nb.mail.addresses import author_in, domain_of
 from milter_nb.mail.domains import are_aligned, is_freemail, organisation_of
 from milter_nb.mail.headers import Head
 from milter_nb.mail.trace import NAME_UNKNOWN, Hop
@@ -99,8 +99,7 @@ class Source(NamedTuple):
 
 
 def origin_of(raw: bytes, head: Head, hop: Hop) -> Origin:
-    authors = addresses(head.fields.get(b"from", b""))
-    author = _clean(authors[-1]) if authors else ""
+    author = _clean(author_in(head.fields.get(b"from", b"")))
     recipient = hop.recipient or head.fields.get(b"delivered-to", b"").decode("latin-1").strip()
     return Origin(
         client=_clean(hop.address),

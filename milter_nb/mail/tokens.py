@@ -26,8 +26,8 @@ _WIDTHS[0xF000:0xF100] = 4  # emoji, rare Han
 
 # By a token's length: which of the eight bytes at its start are its own.
 _OWN_BYTES = np.array([(1 << 8 * length) - 1 for length in range(9)], np.uint64)
-_ODD = np.array([0x9E3779B97F4A7C15, 0xD6E8FEB86659FD93, 0xBF58476D1CE4E5B9], np.uint64)
-_HALF = np.uint64(32)
+_ODD = [np.uint64(number) for number in (0x9E3779B97F4A7C15, 0xD6E8FEB86659FD93, 0xBF58476D1CE4E5B9)]
+_HALF, _ODD_32 = np.uint64(32), np.uint32(0x9E3779B1)
 
 
 class Tokens(NamedTuple):
@@ -59,7 +59,7 @@ def four_grams(text: bytes) -> NDArray[np.uint32]:
 
 def scramble(values: NDArray[np.uint32]) -> NDArray[np.uint32]:
     """Makes the high bits depend on all the others."""
-    return values * np.uint32(0x9E3779B1)
+    return values * _ODD_32
 
 
 def _windows(padded: bytes, dtype: str) -> NDArray[np.uint64]:

@@ -60,8 +60,10 @@ def familiar_letters(ham: Iterable[Extract]) -> tuple[str, ...]:
 
 
 def is_in_strange_letters(extract: Extract, familiar: Collection[str]) -> bool:
-    strange = sum(count for letter, count in _letters(extract).items() if letter not in familiar)
-    return strange > _STRANGE_SHARE * min(len(extract.text), _SAMPLE_BYTES)
+    allowed = _STRANGE_SHARE * min(len(extract.text), _SAMPLE_BYTES)
+    if len(beyond_ascii(first_bytes(extract.text, _SAMPLE_BYTES))) <= allowed:  # as with a few curly quotes
+        return False
+    return sum(count for letter, count in _letters(extract).items() if letter not in familiar) > allowed
 
 
 def _letters(extract: Extract) -> Counter[str]:

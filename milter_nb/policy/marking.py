@@ -128,8 +128,10 @@ def as_released(header_block: bytes, subject_tag: str | None) -> bytes:
 
 
 def _origin_in_words(verdict: Verdict) -> str:
-    sides = {"for spam": verdict.origin_clues(for_spam=True), "for ham": verdict.origin_clues(for_spam=False)}
-    return "; ".join([f"{side}: {', '.join(clues)}" for side, clues in sides.items() if clues])
+    clues = verdict.origin_clues()
+    for_spam, for_ham = [words for odds, words in clues if odds > 0], [words for odds, words in clues if odds < 0]
+    sides = {"for spam": for_spam, "for ham": for_ham}
+    return "; ".join([f"{side}: {', '.join(told)}" for side, told in sides.items() if told])
 
 
 def _mark_with_verdict(mode: str, verdict: Verdict) -> str:

@@ -93,11 +93,10 @@ class Verdict(NamedTuple):
         """What becomes of the message. Two verdicts with the same fate differ only in their figures."""
         return self.action, self.score >= DISCARDED
 
-    def origin_clues(self, *, for_spam: bool) -> list[str]:
-        """In fixed ASCII words, the strongest first."""
-        weights = {clue: weight if for_spam else -weight for clue, weight in self.evidence.origin.items()}
-        telling = [clue for clue in weights if clue.place is Place.ORIGIN and weights[clue] >= _WORTH_TELLING]
-        return [clue.text for clue in sorted(telling, key=weights.__getitem__, reverse=True)]
+    def origin_clues(self) -> list[tuple[float, str]]:
+        """Those worth telling, with their log-odds and in fixed ASCII words. The strongest comes first."""
+        clues = [(odds, clue.text) for clue, odds in self.evidence.origin.items() if clue.place is Place.ORIGIN]
+        return sorted([clue for clue in clues if abs(clue[0]) >= _WORTH_TELLING], key=lambda clue: -abs(clue[0]))
 
     @property
     def is_spam(self) -> bool:

@@ -59,7 +59,7 @@ def test_wrong_labels_cost_little_and_both_the_doubting_and_the_weighting_are_ne
     with monkeypatch.context() as patch:
         patch.setattr(misfiling, "cutoff", lambda *_: np.inf)
         undoubted = errors(lessons_of(0.1))
-    monkeypatch.setattr(fit, "need", lambda margins, _: np.ones(len(margins)))
+    monkeypatch.setattr(fit, "needed", lambda _scores, _labels, _spam, full_weights: full_weights)
     unweighted = errors(lessons_of(0.1))
 
     assert tagged < 0.01

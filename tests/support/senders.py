@@ -44,10 +44,14 @@ def lessons(count=120):
     return {"spam": spam, "ham": ham}
 
 
-def send(site, stored, sender="", **client):
-    """As the milter gets it: from the client in its first Received field, and without that field."""
+def arrival(stored):
+    """As the milter gets it: the client in its first Received field, and the message without that field."""
     hop = trace.first_hop(stored, headers.split(stored), ())
-    raw = re.sub(rb"\AReceived: .*\n(?:\t.*\n)*", b"", stored)
-    return site.send(
-        raw, ["ada@example.org"], sender, **{"peer": hop.address, "name": hop.name, "helo": hop.helo} | client
+    return {"peer": hop.address, "name": hop.name, "helo": hop.helo}, re.sub(
+        rb"\AReceived: .*\n(?:\t.*\n)*", b"", stored
     )
+
+
+def send(site, stored, sender="", **client):
+    real, raw = arrival(stored)
+    return site.send(raw, ["ada@example.org"], sender, **real | client)

@@ -26,12 +26,15 @@ class Result(NamedTuple):
 class Site(Scratch):
     """One installation, driven through its command line."""
 
+    #: Nothing listens there, so that no test can ask the system's.
+    name_server = "127.0.0.1:9"
+
     def __init__(self, **settings):
         super().__init__()
         self.config, self.state = self.dir / "config.yaml", self.dir / "state"
         self.model = self.state / "model" / "site"
         self.options = {"state_dir": str(self.state), "milter": {"socket": f"unix:{self.dir}/sock", "workers": 1}}
-        self.options["dns"] = {"servers": ["127.0.0.1:9"]}  # so that no test can ask the system's
+        self.options["dns"] = {"servers": [self.name_server]}
         self.command = [EXECUTABLE, "--config", self.config]
         self.configure(**settings)
 
