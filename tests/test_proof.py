@@ -4,6 +4,7 @@ import base64
 import hashlib
 import time
 from concurrent.futures import ThreadPoolExecutor
+from ipaddress import ip_address
 
 import pytest
 from dkim.canonicalization import Relaxed, Simple
@@ -21,7 +22,7 @@ from tests.support.dns import NameServer, key_record, signed
 from tests.support.mail import attachment, message, multipart, part, spam_from, text_of
 from tests.support.processes import children, eventually, memory
 
-JO, CLIENT = spam_from("jo@client.example"), "192.0.2.77"
+JO, CLIENT, ALIGNED = spam_from("jo@client.example"), "192.0.2.77", Finding(Proof.ALIGNED)
 
 
 @pytest.fixture
@@ -29,10 +30,10 @@ def names(start):
     return start(NameServer())
 
 
-def inquiry(raw, sender="", client="", servers=()):
+def inquiry(raw, sender="", client="", servers=(), wanted=(ALIGNED,)):
     claims = Claims(raw, headers.split(raw))
     origin = origin_of(*claims, Hop(client, helo="mx.client.example"))
-    return inquiry_into(claims, origin, sender, [Finding(Proof.ALIGNED)], list(map(name_server, servers)))
+    return inquiry_into(claims, origin, sender, wanted, list(map(name_server, servers)))
 
 
 def is_proven(names, raw, sender="", client="", seconds=3):
@@ -80,6 +81,79 @@ def test_only_a_sound_signature_is_proof(names, options, expected):
     assert not is_proven(names, raw.replace(b"Subject: Claim", b"Subject: Grab"))
 
 
+def test_sha1_is_refused_before_anything_is_hashed_or_asked():
+    value = headers.all_fields(raw := signed(JO, "client.example"), headers.split(raw))[0][1]
+    assert signatures._sound_tags(value)
+    assert not signatures._sound_tags(value.replace(b"rsa-sha256", b"rsa-sha1"))
+
+
+def test_a_signature_that_leaves_out_from_is_no_proof():
+    assert inquiry(signed(JO, "client.example")).checks
+    assert not inquiry(
+        signed(JO, "client.example", include_headers=[b"from", b"subject"]).replace(b"from :", b"to :")
+    ).checks
+
+
+@pytest.mark.parametrize(("fields", "size", "expected"), [(990, 1, 1), (1000, 1, 0), (5, 50_000, 1), (6, 50_000, 0)])
+def test_too_many_or_too_long_headers_cannot_be_proven(fields, size, expected):
+    raw = (b"X-Filler: %s\n" % (b"x" * size)) * fields + signed(JO, "client.example")
+    assert len(inquiry(raw).checks) == expected
+
+
+def test_four_signatures_are_checked_and_those_of_others_cost_nothing(names):
+    raw = signed(JO, "client.example")
+    for _ in range(4):
+        raw = signed(raw, "other.example")
+    assert is_proven(names, raw)
+    for count in range(1, 5):
+        raw = signed(raw, "client.example", selector=b"missing")
+        assert is_proven(names, raw) == (count < 4)
+
+
+def test_several_authors_cannot_be_proven():
+    raw = signed(spam_from("jo@client.example, al@client.example"), "client.example")
+    assert inquiry(raw, "b@client.example", CLIENT).checks == []
+
+
+def test_only_what_is_wanted_is_checked_and_a_proof_ends_the_search(names):
+    raw = signed(JO, "client.example")
+    assert inquiry(raw, "b@client.example", CLIENT, wanted=[]).checks == []
+    assert is_proven(names, raw, "b@client.example", CLIENT)
+    assert names.asked == ["key._domainkey.client.example"]
+
+
+def test_a_broken_key_leaves_spf_its_turn(names):
+    names.texts["bad._domainkey.client.example"] = "v=DKIM1; p=AAAA"
+    names.texts["client.example"] = f"v=spf1 ip4:{CLIENT} -all"
+    assert is_proven(names, signed(JO, "client.example", selector=b"bad"), "b@client.example", CLIENT)
+
+
+def test_a_proof_stands_though_an_earlier_check_met_silence(names, monkeypatch):
+    monkeypatch.setattr(resolver.Resolver, "is_working", lambda *_: False)
+    raw = signed(signed(JO, "client.example"), "client.example", selector=b"silent")
+    assert inquiry(raw, servers=[names.address]).finding(0.6) == Finding(Proof.ALIGNED)
+
+
+@pytest.mark.parametrize(
+    ("client", "forward", "expected"),
+    [
+        (CLIENT, ("A", CLIENT), True),
+        (CLIENT, ("A", "192.0.2.1"), False),
+        ("2001:db8::7", ("AAAA", "2001:db8::7"), True),
+    ],
+)
+def test_a_name_counts_only_if_it_leads_back_to_the_client(names, client, forward, expected):
+    names.records = {ip_address(client).reverse_pointer: ("PTR", "mx.client.example."), "mx.client.example": forward}
+    found = inquiry(JO, "", client, [names.address], [Finding(is_blind=True)]).finding(3)
+    assert found == Finding(is_blind=expected)
+
+
+def test_an_answer_is_kept_for_an_hour_at_most_and_a_missing_name_for_a_minute(names):
+    names.time_to_live, asking = 86400, resolver.Resolver([name_server(names.address)])
+    lives = [asking._ask(name, "TXT", 3).expires - time.time() for name in ("key._domainkey.a.example", "b.example")]
+    assert lives == pytest.approx([3600, 60], abs=20)
+
+
 def test_a_changed_body_costs_no_lookup(names):
     assert (is_proven(names, signed(JO, "client.example") + b"P.S.\n"), names.asked) == (False, [])
 
@@ -105,6 +179,11 @@ def test_the_cache_is_bounded_by_bytes(names, monkeypatch):
     [
         ("ip4:192.0.2.0/24 -all", True),
         ("include:%{h}.hosts.example -all", True),
+        ("ip4:192.0.0.0/8 -all", True),
+        ("ip4:192.0.0.0/7 -all", False),
+        ("~ip4:192.0.2.0/24 -all", False),
+        ("a:mx.client.example -all", True),
+        (f"ip4:{CLIENT} note={'x' * 300}", False),
         ("+all", False),
         ("ip4:128.0.0.0/1 -all", False),
         ("include:open.example -all", False),
@@ -112,6 +191,7 @@ def test_the_cache_is_bounded_by_bytes(names, monkeypatch):
 )
 def test_spf_proves_nothing_if_it_lets_everybody_in(names, record, expected):
     names.texts["client.example"], names.texts["open.example"] = f"v=spf1 {record}", "v=spf1 all"
+    names.records["mx.client.example"] = "A", CLIENT
     names.texts["mx.client.example.hosts.example"] = f"v=spf1 ip4:{CLIENT}"
 
     assert is_proven(names, JO, "b@client.example", CLIENT) == expected

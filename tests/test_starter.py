@@ -1,18 +1,14 @@
-"""The first day, the 5.0 point, and what may score 10.0."""
+"""The first day, and what may score 10.0."""
 
 import subprocess
 import sys
 
-import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 from xxhash import xxh3_64_hexdigest
 
 from milter_nb.demo import sample
 from milter_nb.mail import features
 from milter_nb.mail.extract import Extract, Reader
-from milter_nb.model import scale
 from milter_nb.model.recipe import VERSION
 from milter_nb.modelfile import starter
 from milter_nb.starter import building
@@ -115,25 +111,6 @@ def test_anyone_can_build_one_from_their_own_mail(site):
     subprocess.run([*command, "--ham", folders["ham"]], check=True)
 
     assert starter._read(site.dir / "counts").counts.any(1).all()
-
-
-@given(st.lists(st.floats(-40, 40), min_size=1, max_size=50), st.floats(0, 5))
-def test_the_point_is_within_its_bounds_and_never_falls_as_the_ham_looks_worse(ham, rise):
-    point, later = (scale.tag_point(np.array(ham) + shift, scale.LOWEST) for shift in (0, rise))
-
-    assert 1 <= point <= later + 1e-9 <= 9 + 1e-9
-
-
-def test_three_in_a_thousand_of_the_ham_reach_the_point():
-    ham = np.concatenate((np.full(1000, 30.0), np.linspace(-12, 6, 3000)))
-
-    assert (ham[1000:] >= scale.tag_point(ham, scale.LOWEST)).sum() == 9
-
-
-def test_few_ham_place_the_point_above_the_worst_of_them():
-    few, many = (scale.tag_point(np.full(count, 1.0), scale.LOWEST) for count in (25, 500))
-
-    assert (few > 5, many) == (True, 1)
 
 
 def test_plain_spam_is_safe_to_lose(trained):

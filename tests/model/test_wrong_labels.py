@@ -68,6 +68,11 @@ def test_wrong_labels_cost_little_and_both_the_doubting_and_the_weighting_are_ne
     assert unweighted[0] > 2 * ranking
 
 
+def test_the_second_round_clears_the_spam_that_only_misfiled_spam_spoke_against():
+    doubted = doubt.doubted_among(lessons_of(0.3, 2000)[:300], load)
+    assert (len(doubted) > 30, sum(lesson.spam for lesson in doubted)) == (True, 0)
+
+
 def test_deliberate_lessons_are_never_doubted():
     assert doubt.doubted_among(lessons_of(0.1, deliberate=True), load) == []
 

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from milter_nb.demo import sample
+from milter_nb.mail.addresses import sender_key
 from milter_nb.mail.extract import Reader
 from milter_nb.store.database import Access
 from milter_nb.store.distrust import Complaints
@@ -56,6 +57,13 @@ def assert_whole(site):
     assert history(sample.spam(102)) == ("spam", False, [("ada", "our verdict left standing")])
     assert history(newsletter(1)) == ("ham", True, [("ada", "rescued from Junk")])
     assert history(sample.ham(101)) == (None, False, [])
+    with connect(site.settings, Access.READ) as database:
+        lessons = Lessons(database).all()
+        votes = Votes(database).on([lesson.identity for lesson in lessons])
+    for lesson, extract in zip(lessons, extracts(site), strict=True):
+        assert {vote.sender for vote in votes[lesson.identity]} == {sender_key(extract.sender)} != {0}
+        assert extract.origin.author.encode() in extract.sender
+        assert extract.origin.author
     assert Reader().extract(sample.spam(7)) in extracts(site)
     assert (site.verdict(SPAM), site.verdict(HAM)) == ("spam", "ham")
 
@@ -66,6 +74,13 @@ def test_a_released_store_is_upgraded_with_every_lesson(old_site):
     assert old_site.json("status")["problems"] == []
     with connect(old_site.settings, Access.READ) as database:
         assert all(set(database.columns(name)) == set(table.columns) for name, table in TABLES.items())
+
+
+@pytest.mark.parametrize("released", ["format2"], indirect=True)
+def test_an_upgrade_compiles_the_personal_models_again(old_site):
+    old_site.configure(personal={"enabled": True})
+    old_site.learn()
+    assert len(list((old_site.state / "model/personal").iterdir())) == 1
 
 
 def test_a_released_store_can_be_read_and_backed_up_before_it_is_upgraded(old_site, start):

@@ -51,7 +51,7 @@ class NameServer:
             if text := key_record() if name.startswith("key._domainkey.") else self.texts.get(name):
                 strings = " ".join(f'"{text[start : start + 255]}"' for start in range(0, len(text), 255))
                 reply.answer.append(dns.rrset.from_text(name + ".", self.time_to_live, "IN", "TXT", strings))
-            elif name in self.records:
+            elif name in self.records and self.records[name][0] == query.question[0].rdtype.name:
                 reply.answer.append(dns.rrset.from_text(name + ".", 60, "IN", *self.records[name]))
             else:
                 reply.set_rcode(dns.rcode.NXDOMAIN)

@@ -5,7 +5,7 @@ import pytest
 from milter_nb.demo import sample
 from milter_nb.mail.outgoing import outgoing
 from tests.support.dns import NameServer, signed
-from tests.support.mail import bounce, sent, spam_from, with_verdict
+from tests.support.mail import attached, bounce, message, multipart, part, sent, spam_from, with_verdict
 from tests.support.site import HAM
 
 JUNK, JO = "Rubbish", "jo@client.example"
@@ -58,6 +58,17 @@ def test_whoever_wrote_to_them_can_end_it_and_a_rescue_restores_it(site, ada):
     site.run("train")
     site.configure(thresholds={"tag": -100})  # the rescue has also taught the model
     assert rule(site) == "correspondent"
+
+
+def test_rescuing_a_forward_takes_back_the_complaint_about_what_is_inside(site, ada):
+    ada.put(JUNK, message(multipart(part("Is this real?"), attached(from_jo(1))), "Fwd: this", "bob@example.org"))
+    site.run("train")
+    assert rule(site, from_jo(99, proven=False)) is None
+
+    ada.move(JUNK, "INBOX")
+    site.run("train")
+
+    assert rule(site, from_jo(99, proven=False)) == "unproven correspondent"
 
 
 def test_the_administrator_can_end_it(site):

@@ -67,7 +67,44 @@ SIGHTINGS = {
     "Thunderbird's own NonJunk, on download": (changed(INBOX, TAGGED, read=False, keyword=False), Silence.TAGGED),
     "a user's forward": (moved(INBOX, OWN, is_forward=True), Silence.FORWARD),
     "a stranger's forward": (changed(INBOX, PASSED, is_forward=True), Act.LEFT_STANDING, HAM),
-}
+    "a forward in Junk": (new(JUNK, is_forward=True), Act.FOUND, SPAM),
+    "a forward that is marked": (changed(INBOX, is_forward=True, keyword=True), Act.MARKED, SPAM),
+    "passed with exactly 0": (changed(INBOX, PastVerdict(False, 0.0)), Act.LEFT_STANDING, HAM),
+    "passed with just over 0": (changed(INBOX, PastVerdict(False, 0.1)), Act.UNCONFIRMED, HAM),
+    "tagged with exactly 8": (new(JUNK, PastVerdict(True, 8.0), read=False), Act.LEFT_STANDING, SPAM),
+    "in a renamed folder": (changed(JUNK, carried=True), Silence.CARRIED),
+    "marked in a renamed folder": (changed(OWN, carried=True, keyword=True), Act.MARKED, SPAM),
+    "a whole folder rescued": (moved(JUNK, OWN, in_bulk=True), Act.MOVED, HAM),
+    "marked with many others": (changed(INBOX, keyword=True, in_bulk=True), Act.GUESSED, SPAM),
+    "first seen marked": (new(INBOX, keyword=True), Act.MARKED, SPAM),
+    "marked long ago": (new(INBOX, keyword=True, old=True), Act.FOUND, SPAM),
+    "first seen marked in Junk": (new(JUNK, keyword=True), Act.FOUND, SPAM),
+    "marked as before": (changed(INBOX, keyword=True, earlier_keyword=True), Act.FOUND, SPAM),
+    "not junk, against our verdict": (changed(INBOX, TAGGED, keyword=False), Act.MARKED, HAM),
+    "not junk, as we judged it": (changed(INBOX, PASSED, keyword=False), Act.LEFT_STANDING, HAM),
+    "not junk, and never scored": (changed(INBOX, keyword=False), Act.READ, HAM),
+    "junked and read, with a keyword": (moved(INBOX, JUNK, keyword=True), Act.JUNKED, SPAM),
+    "junked unread, with an old keyword": (moved(INBOX, JUNK, read=False, keyword=True, earlier_keyword=True), Act.JUNKED, SPAM),
+    "put straight back, unread": (moved(INBOX, JUNK, read=False, is_straight_back=True), Act.GUESSED, SPAM),
+    "rescued unread, with a keyword": (moved(JUNK, INBOX, read=False, keyword=True), Act.RESCUED, HAM),
+    "moved between Junk folders": (moved(JUNK, JUNK, PASSED), Act.FOUND, SPAM),
+    "filed by another filter": (new(JUNK, PASSED, has_spam_tag=True), Act.FILED_BY_OTHER, SPAM),
+    "tagged by both": (new(JUNK, TAGGED, has_spam_tag=True), Act.LEFT_STANDING, SPAM),
+    "tagged, and first seen read in an own folder": (new(OWN, TAGGED), Act.FOUND, HAM),
+    "tagged, and later read in an own folder": (changed(OWN, TAGGED), Silence.TAGGED),
+    "tagged, and first seen read with not junk": (new(INBOX, TAGGED, keyword=False), Act.FOUND, HAM),
+    "tagged, and moved back to INBOX": (moved(OWN, INBOX, TAGGED), Silence.TAGGED),
+    "tagged and unread, while Junk was passed": (new(INBOX, TAGGED, read=False, junk_was_passed=True), Silence.TAGGED),
+    "the same in an own folder": (new(OWN, TAGGED, read=False, junk_was_passed=True), Act.FOUND, HAM),
+    "tagged and seen before, while Junk was passed": (changed(INBOX, TAGGED, junk_was_passed=True), Silence.TAGGED),
+    "moved unread to an own folder": (moved(INBOX, OWN, read=False), Act.FOUND, HAM),
+    "archived with all else": (moved(INBOX, OWN, PASSED, in_bulk=True), Act.LEFT_STANDING, HAM),
+    "filed after a clear pass": (moved(INBOX, OWN, PASSED), Act.TIDIED, HAM),
+    "first seen read in an own folder": (new(OWN), Act.FOUND, HAM),
+    "the same after a clear pass": (new(OWN, PASSED), Act.LEFT_STANDING, HAM),
+    "the same after a narrow pass": (new(OWN, PASSED_NARROWLY), Act.TIDIED, HAM),
+    "read later where a rule put it": (changed(OWN, PASSED_NARROWLY), Act.UNCONFIRMED, HAM),
+}  # fmt: skip
 
 
 @pytest.mark.parametrize("name", SIGHTINGS)
@@ -90,7 +127,13 @@ DECISIONS = {
     "a later act beats learn": ([vote("", Act.TAUGHT, HAM), vote("ada", Act.JUNKED, SPAM, 2)], SPAM, True),
     "later tidying does not": ([vote("", Act.TAUGHT, SPAM), vote("ada", Act.TIDIED, HAM, 2)], SPAM, True),
     "learn agrees with an act": ([vote("", Act.TAUGHT_IN_BULK, HAM, 2), vote("ada", Act.RESCUED, HAM)], HAM, True),
-}
+    "an act at the same time does not": ([vote("", Act.TAUGHT, SPAM), vote("ada", Act.RESCUED, HAM)], SPAM, True),
+    "an overruled act is no choice": ([vote("", Act.TAUGHT_IN_BULK, SPAM, 2), vote("ada", Act.RESCUED, HAM)], SPAM, False),
+    "only later acts contend": (
+        [vote("", Act.TAUGHT, HAM, 2), vote("ada", Act.RESCUED, HAM), vote("bob", Act.JUNKED, SPAM, 3)], SPAM, True,
+    ),
+    "learn for an account is that account's": ([vote("bob", Act.TAUGHT, SPAM, 2), vote("ada", Act.RESCUED, HAM)], HAM, True),
+}  # fmt: skip
 
 
 @pytest.mark.parametrize("name", DECISIONS)
@@ -108,6 +151,19 @@ def test_what_votes_come_to(name):
         ((Act.FOUND, SPAM), (Act.READ, HAM), (Act.FOUND, SPAM)),
         ((Act.DELETED, HAM), (Act.READ, HAM), (Act.READ, HAM)),
         ((Act.TAUGHT, SPAM), (Act.TAUGHT_IN_BULK, SPAM), (Act.TAUGHT, SPAM)),
+        ((Act.FOUND, SPAM), (Act.TAUGHT_IN_BULK, SPAM), (Act.TAUGHT_IN_BULK, SPAM)),
+        ((Act.FILED, HAM), (Act.RESCUED, HAM), (Act.RESCUED, HAM)),
+        ((Act.LEFT_STANDING, HAM), (Act.READ, HAM), (Act.READ, HAM)),
+        ((Act.READ, HAM), (Act.FOUND, HAM), (Act.READ, HAM)),
+        ((Act.READ, HAM), (Act.DELETED, HAM), (Act.DELETED, HAM)),
+        ((Act.RETRACTED, SPAM), (Act.READ, HAM), (Act.READ, HAM)),
+        ((Act.JUNKED, SPAM), (Act.FILED, HAM), (Act.JUNKED, SPAM)),
+        ((Act.JUNKED, SPAM), (Act.RESCUED, HAM), (Act.RESCUED, HAM)),
+        ((Act.MOVED, SPAM), (Act.FILED, HAM), (Act.FILED, HAM)),
+        ((Act.FOUND, SPAM), (Act.FOUND, HAM), (Act.FOUND, HAM)),
+        ((Act.FILED_BY_OTHER, SPAM), (Act.FOUND, HAM), (Act.FOUND, HAM)),
+        ((Act.LEFT_STANDING, SPAM), (Act.FOUND, HAM), (Act.LEFT_STANDING, SPAM)),
+        ((Act.FOUND, HAM), (Act.FOUND, SPAM), (Act.FOUND, HAM)),
     ],
 )
 def test_what_a_second_act_does_to_an_accounts_vote(old, later, result):
@@ -117,7 +173,7 @@ def test_what_a_second_act_does_to_an_accounts_vote(old, later, result):
 
 @pytest.mark.parametrize(
     ("act", "days", "undone"),
-    [(Act.READ, 1, True), (Act.READ, 30, False), (Act.FILED, 1, False), (Act.FOUND, 1, False)],
+    [(Act.READ, 1, True), (Act.READ, 6.9, True), (Act.READ, 7.1, False), (Act.FILED, 1, False), (Act.FOUND, 1, False)],
 )
 def test_only_a_soon_deletion_undoes_and_only_reading(act, days, undone):
     assert labels.is_undone_by_deletion(vote("ada", act, HAM), days * 86400) == undone
@@ -153,6 +209,83 @@ def test_someone_who_has_come_to_junk_a_sender_no_longer_keeps_it():
     read = [vote("ada", Act.READ, HAM, identity=bytes([n])) for n in range(5)]
     junked = [vote(name, Act.JUNKED, SPAM, 2, b"last") for name in ("ada", "bob")]
     assert senders.defend(read + junked) == ([], [])
+
+
+def test_a_vote_keeps_its_first_time_and_follows_its_folder_unless_it_was_given_to_learn():
+    def updated(old, new):
+        found = labels.updated_vote(vote("ada", old, HAM, 1, folder="old"), vote("ada", new, HAM, 2, folder="new"))
+        return found.cast_at, found.acted_at, found.folder
+
+    assert updated(Act.READ, Act.FILED) == (1, 2, "new")
+    assert updated(Act.READ, Act.LEFT_STANDING) == (1, 1, "new")
+    assert updated(Act.TAUGHT, Act.READ) == (1, 1, "old")
+
+
+def test_a_folder_that_the_settings_give_another_meaning_changes_only_a_presumed_vote():
+    spam, news = vote("ada", Act.FOUND, SPAM, folder="A"), vote("ada", Act.FOUND, HAM)._replace(category="news")
+    olds = [vote("ada", act, HAM, folder="A") for act in (Act.FOUND, Act.FILED)]
+
+    assert [labels.updated_vote(old, spam).spam for old in olds] == [SPAM, HAM]
+    assert labels.updated_vote(vote("ada", Act.READ, HAM, folder="A"), news) == news
+
+
+def test_a_label_is_that_of_the_first_of_the_strongest_votes_and_a_category_beats_none():
+    first, later = vote("bob", Act.GUESSED, SPAM, 1), vote("ada", Act.FOUND, SPAM, 2)
+
+    assert labels.decide([later, first]) == (SPAM, None, "bob", "Junk", False, State.COUNTS, True)
+    assert labels.decide([later._replace(category="phish"), first]).category == "phish"
+    assert labels.decide([vote("ada", Act.LEFT_STANDING, HAM)]).state is State.SETTLING
+
+
+def test_a_later_act_overrules_the_category_of_learn_only_with_another():
+    taught, filed = vote("", Act.TAUGHT, HAM)._replace(category="news"), vote("ada", Act.FILED, HAM, 2)
+    found = [labels.decide([taught, filed._replace(category=name)]) for name in (None, "news", "work")]
+    assert [(each.category, each.account) for each in found] == [("news", ""), ("news", ""), ("work", "ada")]
+
+
+@pytest.mark.parametrize(
+    ("sighting", "expected"),
+    [
+        (moved(INBOX, JUNK, read=False), True),
+        (new(JUNK), True),
+        (new(JUNK, read=False), False),
+        (new(JUNK, keyword=True), False),
+        (new(JUNK, TAGGED), False),
+        (moved(JUNK, INBOX), False),
+    ],
+)
+def test_only_a_person_who_calls_mail_spam_complains(sighting, expected):
+    assert labels.is_complaint(labels.interpret(sighting), sighting) == expected
+
+
+@pytest.mark.parametrize(
+    ("act", "spam", "was_filed_as_spam", "expected"),
+    [
+        (Act.JUNKED, SPAM, True, SPAM),
+        (Act.RESCUED, HAM, True, HAM),
+        (Act.FOUND, SPAM, False, SPAM),
+        (Act.GUESSED, SPAM, False, SPAM),
+        (Act.FOUND, SPAM, True, None),
+        (Act.READ, HAM, True, None),
+        (Act.DELETED, HAM, True, None),
+    ],
+)
+def test_mail_shows_a_choice_only_if_somebody_put_it_somewhere(act, spam, was_filed_as_spam, expected):
+    assert labels.shown_by_users([vote("ada", act, spam)], was_filed_as_spam=was_filed_as_spam) == expected
+
+
+@pytest.mark.parametrize(
+    ("act", "spam", "site_disagrees", "expected"),
+    [
+        (Act.UNCONFIRMED, HAM, False, False),
+        (Act.READ, HAM, False, True),
+        (Act.READ, HAM, True, False),
+        (Act.FOUND, SPAM, True, True),
+        (Act.TAUGHT_IN_BULK, HAM, True, True),
+    ],
+)
+def test_what_teaches_a_personal_model(act, spam, site_disagrees, expected):
+    assert labels.counts_personally(vote("ada", act, spam), site_disagrees) == expected
 
 
 def test_the_manual_has_the_same_table():

@@ -185,6 +185,17 @@ def test_misfiled_mail_that_comes_as_a_patch_is_doubted_too(site):
     assert site.explain(SPAM)["doubted"]
 
 
+def test_patches_give_way_to_a_full_compile_once_they_add_up(site):
+    def rows():
+        with connect(site.settings, Access.READ) as database:
+            return database.run("SELECT COUNT(*) FROM models")[0][0]
+
+    site.train_on_sample(1100)
+    counted = [site.learn(ham=map(sample.ham, range(start, start + 20))) and rows() for start in range(2000, 2120, 20)]
+
+    assert counted == [2, 3, 4, 5, 6, 1]
+
+
 def test_a_newcomers_ham_of_a_new_kind_all_counts(site):
     site.train_on_sample().learn("--account", "ada", ham=map(newsletter, range(200)))
     assert site.json("status")["left_out"] == {}
