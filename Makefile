@@ -4,7 +4,7 @@ PREFIX ?= /opt/milter-nb
 # pymilter is compiled from source, which is not valid in C23, the default from GCC 15 on.
 export CFLAGS := -O2 $(CFLAGS) -std=gnu17
 
-.PHONY: demo test lint bench starter install uninstall servers
+.PHONY: demo test lint bench starter lock install uninstall servers
 
 demo: .venv/.product
 	@$(BIN)/python -m milter_nb.demo
@@ -29,11 +29,17 @@ bench: .venv/.tools servers
 starter: .venv/.product
 	$(BIN)/python -m milter_nb.starter milter_nb/modelfile/starter.counts --index $(INDEX) --ham starter/written
 
+# make lock [UPGRADE=--upgrade]; run the tests afterwards, since they are what vouches for these versions.
+lock: .venv/.tools
+	$(BIN)/uv pip compile -q pyproject.toml --extra postgres -o requirements.lock $(UPGRADE) --generate-hashes \
+		--universal --python-version 3.11 --fork-strategy fewest --custom-compile-command "make lock"
+
 # The system's own Python, because the services cannot see into home folders.
 install:
 	@[ "$$(id -u)" = 0 ] || { echo "Run this as root: sudo make install" >&2; exit 1; }
 	@scripts/packages build
-	umask 022 && /usr/bin/python3 -m venv $(PREFIX) && $(PREFIX)/bin/pip install -q --upgrade --upgrade-strategy eager ".[postgres]"
+	umask 022 && /usr/bin/python3 -m venv $(PREFIX) && $(PREFIX)/bin/pip install -q -r requirements.lock
+	umask 022 && $(PREFIX)/bin/pip install -q --no-deps .
 	ln -sf $(PREFIX)/bin/milter-nb /usr/local/bin/milter-nb
 	install -D -m 644 -t /etc/systemd/system systemd/*.service systemd/*.timer
 	install -D -m 644 systemd/sysusers.conf /etc/sysusers.d/milter-nb.conf
@@ -60,10 +66,11 @@ servers: .venv/.product
 	@scripts/packages test
 	@scripts/unpack-sendmail .venv/sendmail
 
-.venv/.product: pyproject.toml
+.venv/.product: pyproject.toml requirements.lock
 	@scripts/packages build
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install -q --disable-pip-version-check -e .
+	$(BIN)/pip install -q --disable-pip-version-check -r requirements.lock
+	$(BIN)/pip install -q --disable-pip-version-check --no-deps -e .
 	@touch $@
 
 .venv/.tools: .venv/.product

@@ -2,11 +2,17 @@
 
 import base64
 import hashlib
+import logging
+import re
 import time
 from concurrent.futures import ThreadPoolExecutor
 from ipaddress import ip_address
 
+import dns.exception
+import dns.resolver
 import pytest
+from cryptography.hazmat.primitives.asymmetric.rsa import RSAPublicNumbers
+from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
 from dkim.canonicalization import Relaxed, Simple
 from hypothesis import given
 from hypothesis import strategies as st
@@ -17,7 +23,7 @@ from milter_nb.mail.claims import Claims
 from milter_nb.mail.origin import Finding, Proof, origin_of
 from milter_nb.mail.trace import Hop
 from milter_nb.proof import resolver, signatures
-from milter_nb.proof.prover import inquiry_into
+from milter_nb.proof.prover import Check, Inquiry, inquiry_into
 from tests.support.dns import NameServer, key_record, signed
 from tests.support.mail import attachment, message, multipart, part, spam_from, text_of
 from tests.support.processes import children, eventually, memory
@@ -154,6 +160,51 @@ def test_an_answer_is_kept_for_an_hour_at_most_and_a_missing_name_for_a_minute(n
     assert lives == pytest.approx([3600, 60], abs=20)
 
 
+def test_a_relaxed_signature_outlasts_changed_blanks_and_a_folded_hash(names):
+    raw = signed(JO + b"a b\n", "client.example", canonicalize=(b"relaxed", b"relaxed"))
+    assert is_proven(names, raw.replace(b"\na b\n", b"\na \t b \n"))
+    assert inquiry(re.sub(rb"\bbh=....", b"\\g<0>\n\t", raw)).checks
+
+
+@pytest.mark.parametrize("tag", [b"z=" + b"x" * 8000, b"z=a" + b" " * 80 + b"b"], ids=["long", "blanks"])
+def test_a_signature_that_would_cost_too_much_is_not_checked(tag):
+    assert not inquiry(signed(JO, "client.example").replace(b"v=1;", b"v=1; %s;" % tag)).checks
+
+
+@pytest.mark.parametrize(("exponent", "is_used"), [(65537, True), ((1 << 70) + 1, False)])
+def test_a_key_that_would_cost_too_much_is_not_used(exponent, is_used):
+    key = RSAPublicNumbers(exponent, (1 << 2047) + 1).public_key()
+    record = b"p=" + base64.b64encode(key.public_bytes(Encoding.DER, PublicFormat.SubjectPublicKeyInfo))
+    records = [b"something else", record + b" " * 2000, record]
+    assert signatures._key_record(b"key", lambda *_: records) == (record if is_used else None)
+
+
+def test_no_part_of_the_mail_is_logged(names, caplog):
+    caplog.set_level(logging.DEBUG)
+    logging.getLogger("dkimpy").setLevel(logging.DEBUG)
+    assert (is_proven(names, signed(JO, "client.example")), caplog.text) == (True, "")
+
+
+def test_the_checks_share_three_seconds_and_the_last_has_all_that_is_left(monkeypatch):
+    def silence(_stub, _name, _kind, lifetime):
+        allowed.append(lifetime)
+        raise dns.exception.Timeout
+
+    allowed = []
+    monkeypatch.setattr(dns.resolver.Resolver, "resolve", silence)
+    monkeypatch.setattr(time, "monotonic", lambda: 100.0)
+
+    inquiry(signed(JO, "client.example"), "b@client.example", CLIENT, ["127.0.0.1:9"]).finding(9)
+
+    assert allowed == pytest.approx([2, 3, 0.5])  # the key, SPF, and whether our own name server works
+
+
+def test_each_check_that_could_still_show_something_has_its_turn():
+    blind = Finding(is_blind=True)
+    checks = [Check(lambda _: 1 / 0, ALIGNED), *[Check(lambda _: True, shows) for shows in (ALIGNED, ALIGNED, blind)]]
+    assert Inquiry(checks, resolver.Resolver([])).finding(3) == ALIGNED.joined(blind)
+
+
 def test_a_changed_body_costs_no_lookup(names):
     assert (is_proven(names, signed(JO, "client.example") + b"P.S.\n"), names.asked) == (False, [])
 
@@ -184,6 +235,7 @@ def test_the_cache_is_bounded_by_bytes(names, monkeypatch):
         ("~ip4:192.0.2.0/24 -all", False),
         ("a:mx.client.example -all", True),
         (f"ip4:{CLIENT} note={'x' * 300}", False),
+        (f"ip4:{CLIENT}{' ip4:198.51.100.0/24' * 20}", True),
         ("+all", False),
         ("ip4:128.0.0.0/1 -all", False),
         ("include:open.example -all", False),

@@ -33,7 +33,6 @@ _SILENT = logging.Logger("dkim", logging.CRITICAL)  # it would log parts of the 
 class Signature(NamedTuple):
     """One that fits its message's body, with all that is needed to check the rest."""
 
-    domain: str
     #: The signature's own field, and then those that it signs, as dkimpy takes them.
     fields: list[tuple[bytes, bytes]]
 
@@ -53,12 +52,12 @@ def signatures_in(raw: bytes, head: Head, is_wanted: Callable[[str], bool]) -> l
     body_hash, found = cache(partial(_body_hash, raw, head.body)), []
     for name, value in fields:
         tags = _sound_tags(value) if name.lower() == b"dkim-signature" else None
-        if tags is None or not is_wanted(domain := tags[b"d"].decode("latin-1").lower()):
+        if tags is None or not is_wanted(tags[b"d"].decode("latin-1").lower()):
             continue
         if b"".join(tags[b"bh"].split()) == body_hash(tags.get(b"c", b"").endswith(b"/relaxed")):
             names = set(_signed_names(tags))
             signed = [(name, value), *(field for field in fields if field[0].lower() in names)]
-            found.append(Signature(domain, [(name, _with_crlf(value + b"\n")) for name, value in signed]))
+            found.append(Signature([(name, _with_crlf(value + b"\n")) for name, value in signed]))
         if len(found) == _MAX_SIGNATURES:
             break
     return found

@@ -110,5 +110,19 @@ def test_what_the_log_and_classify_call_a_verdict(found, words):
     assert (found.outcome, found.name, found.rule, found.basis) == words
 
 
+def test_an_error_lets_mail_pass_and_an_untrained_model_names_no_category():
+    scores = Scores(Score(20, 0), {}, "news", untrained="too few")
+    untrained = deciding.by_content(Envelope(), Claims(), False, scores, Correspondents(), SETTINGS)
+
+    assert (untrained.category, untrained.detail) == (None, "too few")
+    assert deciding.on_error("timed out") == Verdict(Action.UNSCORED, Reason.ERROR, "timed out")
+
+
+def test_a_recipient_without_a_domain_is_a_user_and_an_alias_keeps_its_own_domains_thresholds():
+    assert recipients.names_for("<Ada+x>", Personal()) == ["ada+x", "ada", "ada"]
+    settings = SETTINGS._replace(personal=Personal(aliases={"info": "ada@example.org"}))
+    assert recipients.limits_for("info@lax.example", settings).tag == 20
+
+
 def test_reaching_ten_is_another_fate():
     assert verdict(5).fate == verdict(9.9).fate < verdict(10).fate

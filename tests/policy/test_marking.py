@@ -1,7 +1,7 @@
 import re
 
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from milter_nb.config.settings import Milter
@@ -48,6 +48,12 @@ def test_spam_gets_every_header_and_loses_the_senders_own():
 def test_good_mail_gets_only_its_score(score, shown):
     added = [("X-Spam-Status", f"No, score={shown} required=5.0"), ("X-Spam-Score", shown), ("X-Milter-NB", "model 1")]
     assert marking.edits(verdict(score), Received({}), Milter(subject_tag="[SPAM]")) == Edits([], added)
+
+
+@pytest.mark.parametrize(("required", "shown"), [(5, "4.9"), (5.26, "5.2")])
+def test_no_never_stands_beside_a_score_that_looks_high_enough(required, shown):
+    fields = marking.fields(verdict(required - 0.01, action=Action.HAM, required=required))
+    assert dict(fields)["X-Spam-Score"] == shown
 
 
 def test_what_is_held_refused_or_our_users_own():
@@ -116,6 +122,7 @@ def test_why_gives_the_three_weightiest_reasons_in_points():
         (b"X-Rspamd-Action: add header\n\n", True),
         (b"Subject: *** SPAM *** Hi\n\n", True),
         (b"Subject: Re: *** SPAM *** Hi\nX-Spam-Status: No\nX-Rspamd-Action: no action\n\n", False),
+        (b"Subject: =?utf-8?q?[SPAM]_caf=C3=A9?=\n\n", True),
         (b"To: a\n\nX-Spam-Flag: YES\n", False),
     ],
 )
@@ -124,6 +131,7 @@ def test_the_signs_of_another_filters_verdict(raw, expected):
 
 
 @given(st.floats(-1e4, 1e4))
+@example(1)
 def test_the_headers_agree_with_each_other_and_with_the_score(score):
     fields = dict(marking.fields(verdict(score)))
     answer, shown = re.fullmatch(r"(Yes|No), score=(-?\d+\.\d) required=5\.0", fields["X-Spam-Status"]).groups()
@@ -136,6 +144,7 @@ def test_the_headers_agree_with_each_other_and_with_the_score(score):
 
 def test_another_filters_verdict_is_not_ours():
     assert marking.past_verdict(b"X-Spam-Status: Yes, score=9.0 required=5.0\n") is None
+    assert marking.past_verdict(b"X-Milter-NB: model 1\n") is None
 
 
 @pytest.mark.parametrize(
@@ -143,6 +152,7 @@ def test_another_filters_verdict_is_not_ours():
     [
         (0, {}, False, [], "No"),
         (0, {"x-spam-status": 1}, False, [], None),
+        (0, {"x-spam-flag": 1}, False, [], None),
         (0, {}, True, [], None),
         (0, {"x-spam-flag": 1, "x-milter-nb": 1}, True, ["X-Milter-NB"], None),
         (9, {"x-spam-status": 1}, False, ["X-Spam-Status"], "Yes"),

@@ -74,6 +74,12 @@ def test_a_recipients_domain_is_ours_though_nobody_has_sent_from_it_unless_it_is
     assert decide(spam_from("pal@gmail.com", REPLY), to="ada@gmail.com") == spared(Reason.REPLY)
 
 
+def test_a_bounce_with_an_ordinary_envelope_sender_is_none():
+    raw, scores = bounce("quote@example.org", "jo@client.example"), Scores(Score(20, 0), {})
+    envelope = Envelope(sender="eve@evil.example")
+    assert deciding.by_content(envelope, Claims(raw, headers.split(raw)), False, scores, known(), Settings()).is_spam
+
+
 def test_the_usual_network_stands_for_proof_only_for_an_allowed_sender():
     assert decide(spam_from("scanner@example.org")) == REFUSED
     assert decide(spam_from("scanner@example.org"), is_from_usual_network=True) == spared(

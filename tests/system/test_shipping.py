@@ -1,9 +1,11 @@
 import configparser
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
+from importlib import metadata
 from pathlib import Path
 
 import pytest
@@ -41,8 +43,17 @@ def installed():
     python = program("python3", "/usr/bin")
     with Scratch() as scratch:
         run(python, "-m", "venv", scratch.dir, umask=0o022)
-        run(scratch.dir / "bin/pip", "install", "-q", ROOT, umask=0o022)
+        run(scratch.dir / "bin/pip", "install", "-q", "-r", ROOT / "requirements.lock", umask=0o022)
+        run(scratch.dir / "bin/pip", "install", "-q", "--no-deps", ROOT, umask=0o022)
         yield scratch.dir / "bin/milter-nb"
+
+
+def test_the_lock_file_meets_every_range_and_is_what_the_tests_run_on(installed):
+    locked = dict(re.findall(r"(?m)^([\w-]+)==(\S+) \\$", (ROOT / "requirements.lock").read_text()))
+
+    run(installed.with_name("pip"), "check")
+    assert "turbohtml" in locked
+    assert {name: metadata.version(name) for name in locked} == locked
 
 
 def test_an_installed_copy_works_outside_the_checkout(installed, trained, tmp_path):

@@ -176,7 +176,7 @@ def test_what_a_second_act_does_to_an_accounts_vote(old, later, result):
     [(Act.READ, 1, True), (Act.READ, 6.9, True), (Act.READ, 7.1, False), (Act.FILED, 1, False), (Act.FOUND, 1, False)],
 )
 def test_only_a_soon_deletion_undoes_and_only_reading(act, days, undone):
-    assert labels.is_undone_by_deletion(vote("ada", act, HAM), days * 86400) == undone
+    assert labels.is_undone_by_deletion(vote("ada", act, HAM, 1e9), 1e9 + days * 86400) == undone
 
 
 VOTES = st.dictionaries(

@@ -16,7 +16,7 @@ from milter_nb.modelfile import folder as model_folder
 from milter_nb.store.database import Access
 from milter_nb.store.opening import connect
 from milter_nb.training import retention
-from tests.support.mail import message, newsletter
+from tests.support.mail import message, newsletter, with_verdict
 from tests.support.site import HAM, SPAM, Site
 
 PROBES = [SPAM, HAM, newsletter(99)]
@@ -217,3 +217,22 @@ def test_retention_fills_the_store_and_no_class_gets_less_than_half_unless_it_ha
 
     assert kept.total() == min(limit, len(lessons))
     assert all(kept[side] >= min(limit // 2, sum(x.spam == side for x in lessons)) for side in (False, True))
+
+
+@pytest.mark.parametrize(("count", "deliberate"), [(100, True), (101, False)])
+def test_over_a_hundred_named_files_were_not_chosen_one_by_one(site, count, deliberate):
+    site.run("learn", "--ham", *site.folder(map(sample.ham, range(count))).iterdir())
+    assert site.explain(sample.ham(0))["deliberate"] == deliberate
+
+
+@pytest.mark.parametrize(("days", "is_kept"), [(59, True), (61, False)])
+def test_mail_that_teaches_nothing_is_kept_for_sixty_days(site, ada, days, is_kept):
+    ada.put("INBOX", with_verdict(HAM, 2))
+    site.configure(imap={"accounts": [ada.account]})
+    site.run("train")
+    with connect(site.settings, Access.WRITE) as database, database.writing():
+        database.run("UPDATE lessons SET learned = learned - ?", [days * 86400])
+
+    site.train_on_sample(30)
+
+    assert bool(site.explain(HAM)["lessons"]) == is_kept
