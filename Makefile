@@ -32,13 +32,13 @@ starter: .venv/.product
 # make lock [UPGRADE=--upgrade]; run the tests afterwards, since they are what vouches for these versions.
 lock: .venv/.tools
 	$(BIN)/uv pip compile -q pyproject.toml --extra postgres -o requirements.lock $(UPGRADE) --generate-hashes \
-		--universal --python-version 3.11 --fork-strategy fewest --custom-compile-command "make lock"
+		--no-emit-package pip --universal --python-version 3.11 --fork-strategy fewest --custom-compile-command "make lock"
 
 # The system's own Python, because the services cannot see into home folders.
 install:
 	@[ "$$(id -u)" = 0 ] || { echo "Run this as root: sudo make install" >&2; exit 1; }
 	@scripts/packages build
-	umask 022 && /usr/bin/python3 -m venv $(PREFIX) && $(PREFIX)/bin/pip install -q -r requirements.lock
+	umask 022 && /usr/bin/python3 -m venv $(PREFIX) && $(PREFIX)/bin/pip install -q --no-deps -r requirements.lock
 	umask 022 && $(PREFIX)/bin/pip install -q --no-deps .
 	ln -sf $(PREFIX)/bin/milter-nb /usr/local/bin/milter-nb
 	install -D -m 644 -t /etc/systemd/system systemd/*.service systemd/*.timer
@@ -68,8 +68,8 @@ servers: .venv/.product
 
 .venv/.product: pyproject.toml requirements.lock
 	@scripts/packages build
-	$(PYTHON) -m venv .venv
-	$(BIN)/pip install -q --disable-pip-version-check -r requirements.lock
+	[ -d .venv ] || $(PYTHON) -m venv .venv
+	$(BIN)/pip install -q --disable-pip-version-check --no-deps -r requirements.lock
 	$(BIN)/pip install -q --disable-pip-version-check --no-deps -e .
 	@touch $@
 

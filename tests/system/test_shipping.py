@@ -43,7 +43,7 @@ def installed():
     python = program("python3", "/usr/bin")
     with Scratch() as scratch:
         run(python, "-m", "venv", scratch.dir, umask=0o022)
-        run(scratch.dir / "bin/pip", "install", "-q", "-r", ROOT / "requirements.lock", umask=0o022)
+        run(scratch.dir / "bin/pip", "install", "-q", "--no-deps", "-r", ROOT / "requirements.lock", umask=0o022)
         run(scratch.dir / "bin/pip", "install", "-q", "--no-deps", ROOT, umask=0o022)
         yield scratch.dir / "bin/milter-nb"
 
