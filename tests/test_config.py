@@ -53,7 +53,6 @@ def test_every_problem_is_reported_at_once_with_its_place_and_fix():
         ("store:\n\turl: hunter2", "not tabs"),
         ("thresholds: {tag: '5,5'}", "written like 5.0"),
         ("thresholds: {tag: .nan}", "must be a number"),
-        ("milter: {authserv_id: mx}", "remove it, because milter-nb now checks DKIM"),
         ("milter: {subject_tag: [SPAM]}", "put it in quotes"),
         ('milter: {reject_text: "a\\r\\nb"}', "one line"),
         ("training: {settle_time: 2}", "with a unit"),

@@ -179,8 +179,6 @@ class _Parser:
 def _suggestion(name: str, kind: Any) -> str:
     from difflib import get_close_matches
 
-    if name == "authserv_id":
-        return "remove it, because milter-nb now checks DKIM and SPF itself and needs only DNS"
     if near := get_close_matches(name.lower(), kind._fields, 1):
         return f"did you mean {near[0]}?"
     for section, inner in Settings.__annotations__.items():
