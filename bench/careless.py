@@ -6,7 +6,9 @@ runs again. The habits are made up.
 """
 
 import time
+from concurrent.futures import ProcessPoolExecutor
 from datetime import datetime
+from multiprocessing import get_context
 from random import Random
 from typing import NamedTuple
 
@@ -84,7 +86,8 @@ def with_milter_nb(old, days, deliver=None):
 
     def put(delivery, folder, flags, day, headers=""):
         when = datetime.fromtimestamp(first_day + 86400 * day + 3600 * delivery.luck)
-        reply = users[delivery.owner].imap.append(folder, headers.encode() + delivery.mail.raw, flags, when)
+        raw = headers.encode() + delivery.mail.raw.replace(b"\0", b"")  # which IMAP cannot carry
+        reply = users[delivery.owner].imap.append(folder, raw, flags, when)
         return int(reply.partition(b"]")[0].split()[-1])  # its UID
 
     scores, first_day = [], time.time() - 86400 * (len(days) + 30)
@@ -119,9 +122,17 @@ def with_milter_nb(old, days, deliver=None):
     return scores
 
 
+def one_run(replay, mails, seed):
+    return accuracy.split(replay(*story(mails, seed)), mails[accuracy.WARM_UP :])
+
+
 def main(folder):
-    ours, theirs = {}, {}
-    for name, mails in corpora.load(folder).items():
-        for results, replay in ((ours, with_milter_nb), (theirs, with_bogofilter)):
-            results[name] = [accuracy.split(replay(*story(mails, seed)), mails[accuracy.WARM_UP :]) for seed in SEEDS]
-    accuracy.compare(ours, theirs)
+    everything, results = corpora.load(folder), []
+    with ProcessPoolExecutor(mp_context=get_context("fork")) as pool:
+        for replay in (with_milter_nb, with_bogofilter):
+            runs = {
+                name: [pool.submit(one_run, replay, mails, seed) for seed in SEEDS]
+                for name, mails in everything.items()
+            }
+            results.append({name: [run.result() for run in own] for name, own in runs.items()})
+    accuracy.compare(*results)
