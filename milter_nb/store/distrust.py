@@ -32,7 +32,7 @@ class Complaints:
         return list(map(Complaint._make, self.database.run(_SELECT)))
 
     def without_lessons(self) -> list[Complaint]:
-        sql = f"{_SELECT} WHERE identity NOT IN (SELECT identity FROM lessons)"
+        sql = f"{_SELECT} WHERE NOT EXISTS (SELECT 1 FROM lessons WHERE lessons.identity = complaints.identity)"
         return list(map(Complaint._make, self.database.run(sql)))
 
     def add(self, complaints: Sequence[Complaint]) -> None:
