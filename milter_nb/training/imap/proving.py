@@ -5,15 +5,10 @@ from milter_nb.config.settings import Settings
 from milter_nb.mail import headers
 from milter_nb.mail.claims import Claims
 from milter_nb.mail.origin import Finding, Proof
-from milter_nb.store.database import Database
-from milter_nb.training import correspondents
 from milter_nb.training.preparing import Learnable
 
 
-def checked(settings: Settings, database: Database, raw: bytes, message: Learnable) -> Learnable:
-    """DNS is asked only about a sender to whom somebody has written."""
-    if not correspondents.writers_to(database, [message.itself.sender]):
-        return message
+def checked(settings: Settings, raw: bytes, message: Learnable) -> Learnable:
     from milter_nb.proof.prover import inquiry_into  # here, since most runs need none of its libraries
 
     claims, aligned = Claims(raw, headers.split(raw)), Finding(Proof.ALIGNED)

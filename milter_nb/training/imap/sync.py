@@ -13,19 +13,18 @@ from milter_nb.config.settings import Settings
 from milter_nb.errors import MilterNBError, about, safe_summary
 from milter_nb.mail import headers
 from milter_nb.policy import marking, other_filter
-from milter_nb.policy.marking import PastVerdict
 from milter_nb.sources.imap import fetching, folders, listing
 from milter_nb.sources.imap.connection import Connection, RefusedError
 from milter_nb.sources.imap.fetching import Fetched, Unfetched
 from milter_nb.sources.imap.folders import Choice, Folder
-from milter_nb.sources.imap.listing import Flags
 from milter_nb.sources.imap.mailboxes import Mailbox
 from milter_nb.sources.imap.roles import Role
+from milter_nb.sources.local import in_batches
 from milter_nb.store.copies import Copies, Copy, Next
 from milter_nb.store.database import Access, Generation, OutdatedError
 from milter_nb.store.opening import connect
 from milter_nb.store.votes import Votes
-from milter_nb.training import labels, recording
+from milter_nb.training import correspondents, labels, recording
 from milter_nb.training.imap import origins, proving, surplus
 from milter_nb.training.imap.changes import Changes, Survey
 from milter_nb.training.imap.renames import Renames
@@ -178,35 +177,41 @@ class _Sync:
 
     def _fetch(self, changes: Changes, uids: list[int], batch: _Batch) -> int | None:
         """Returns a UID that the server did give, if there is one."""
-        reader, good = reader_for(self.settings), None
-        for found in fetching.fetch(self.connection, uids):
-            if isinstance(found, Unfetched):
-                batch.refused.append(found)
-                continue
-            good, flags = found.uid, changes.wanted[found.uid]
-            message = prepare(reader, found.raw, found.arrived)
+        good = None
+        for replies in in_batches(fetching.fetch(self.connection, uids), _FETCHED, _size):
+            good = self._read(changes, replies, batch) or good
+        return good
+
+    def _read(self, changes: Changes, replies: list[Fetched | Unfetched], batch: _Batch) -> int | None:
+        reader = reader_for(self.settings)
+        batch.refused += [found for found in replies if isinstance(found, Unfetched)]
+        given = [(found, prepare(reader, found.raw, found.arrived)) for found in replies if isinstance(found, Fetched)]
+        senders = [message.itself.sender for _, message in given if isinstance(message, Learnable)]
+        written_to = correspondents.writers_to(self.copies.database, senders)
+        for found, message in given:
             if isinstance(message, Skipped):
                 self.outcome.tally.skipped[message.reason] += 1
-                batch.unlearnable.append(changes.copy(found.uid, b"", found.arrived, flags))
+                batch.unlearnable.append(changes.copy(found.uid, b"", found.arrived, changes.wanted[found.uid]))
             else:
-                head = headers.split(found.raw)
-                verdict, has_tag = marking.past_verdict(found.raw[: head.body]), other_filter.says_spam(found.raw, head)
-                if changes.folder.spam or flags.keyword:
-                    message = self._checked(found.raw, message, flags, verdict)
-                copy = changes.copy(found.uid, message.itself.identity, found.arrived, flags)
-                may_be_rescued = verdict and verdict.spam and flags.read and changes.folder.role is Role.INBOX
-                never_moved = bool(may_be_rescued and not changes.is_import and self._was_delivered_here(found))
-                batch.arrivals.append(Arrival(copy, flags, verdict, has_tag, message, never_moved))
-        return good
+                is_correspondent = message.itself.sender in written_to
+                batch.arrivals.append(self._arrival(changes, found, message, is_correspondent=is_correspondent))
+        return given[-1][0].uid if given else None
+
+    def _arrival(self, changes: Changes, found: Fetched, message: Learnable, *, is_correspondent: bool) -> Arrival:
+        head, flags = headers.split(found.raw), changes.wanted[found.uid]
+        verdict, has_tag = marking.past_verdict(found.raw[: head.body]), other_filter.says_spam(found.raw, head)
+        was_tagged = verdict is not None and verdict.spam
+        # What we tagged ourselves, and nobody has looked at, is no complaint.
+        if is_correspondent and (changes.folder.spam or flags.keyword) and (flags.read or not was_tagged):
+            message = proving.checked(self.settings, found.raw, message)
+        copy = changes.copy(found.uid, message.itself.identity, found.arrived, flags)
+        may_be_rescued = was_tagged and flags.read and changes.folder.role is Role.INBOX
+        never_moved = may_be_rescued and not changes.is_import and self._was_delivered_here(found)
+        return Arrival(copy, flags, verdict, has_tag, message, never_moved)
 
     def _was_delivered_here(self, message: Fetched) -> bool:
         saved = listing.time_of_saving(self.connection, message.uid)
         return saved is not None and saved - message.arrived <= 1  # both are in whole seconds
-
-    def _checked(self, raw: bytes, message: Learnable, flags: Flags, verdict: PastVerdict | None) -> Learnable:
-        """What we tagged ourselves, and nobody has looked at, is no complaint."""
-        is_our_doing = verdict is not None and verdict.spam and not flags.read
-        return message if is_our_doing else proving.checked(self.settings, self.copies.database, raw, message)
 
     def _blame(self, changes: Changes, refused: list[Unfetched], good: int | None, *, is_last: bool) -> list[Unfetched]:
         """If the server still gives other messages, these are at fault. Returns those that cannot be judged yet."""
@@ -257,3 +262,7 @@ class _Sync:
         votes = Votes(self.copies.database).on(arrival.message.identities)
         own = [vote for each in votes.values() for vote in each if vote.account == self.copies.account and vote.spam]
         recording.revise(self.copies.database, [vote._replace(act=Act.RETRACTED) for vote in own])
+
+
+def _size(reply: Fetched | Unfetched) -> int:
+    return len(reply.raw) if isinstance(reply, Fetched) else 0
