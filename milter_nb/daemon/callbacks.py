@@ -27,7 +27,7 @@ _UNWANTED = milter.P_NOUNKNOWN | milter.P_NOEOH | milter.P_NODATA
 _UNANSWERED = (
     milter.P_NR_CONN | milter.P_NR_HELO | milter.P_NR_MAIL | milter.P_NR_RCPT | milter.P_NR_HDR | milter.P_NR_BODY
 )
-_CONNECT_MACROS = "j v {client_resolve}"  # the last is not sent unless it is asked for
+_CONNECT_MACROS = "v {client_resolve}"  # the MTA's version, and how the lookup of the client's name went
 _BACKLOG = 1024  # connections that may wait while a worker is being replaced
 
 
@@ -71,8 +71,7 @@ class _Callbacks:
             session = context.getpriv()
             session.client, session.port, *_ = address
             session.name = _verified(name, context.getsymval("{client_resolve}"))
-        # Both MTAs give their host name (j), and only Postfix gives its version (v).
-        if self.is_tcp and not self.quick_acks and context.getsymval("j") and not context.getsymval("v"):
+        if self.is_tcp and not self.quick_acks and _is_sendmail(context.getsymval("v")):
             self.quick_acks = QuickAcks()
         return NO_REPLY
 
@@ -122,6 +121,11 @@ class _Callbacks:
         self.open_sessions -= 1
         self.in_flight.discard(context.getpriv())
         return CONTINUE
+
+
+def _is_sendmail(version: str | None) -> bool:
+    """Sendmail's version is a bare number, and Postfix puts its name first."""
+    return version is not None and version[:1].isdigit()
 
 
 def _verified(name: str, lookup: str | None) -> str:

@@ -1,8 +1,10 @@
 import email
+import shlex
 import smtplib
 import subprocess
 
 import dkim
+import milter
 import pytest
 
 from milter_nb.demo import sample
@@ -121,3 +123,33 @@ def test_the_documented_step_releases_a_message_from_sendmail(site, start):
 
     eventually(delivered)
     assert b"X-Spam-Flag: YES" in mta.collect()
+
+
+def test_the_history_asks_sendmail_what_is_still_held(site, start, monkeypatch):
+    site.configure(thresholds={"quarantine": 6})
+    mta = connect(site.train_on_sample(), start, "sendmail on tcp")
+    mta.submit(SPAM)
+    mta.submit(SPAM)
+    eventually(lambda: len(mta.held()) == len(site.attempt("history", "--json").out.splitlines()) == 2)
+    deleted, kept = mta.held()
+    deleted.unlink()
+    programs = site.folder([])
+    for name, script in {"postqueue": "exit 1", "mailq": f'exec {shlex.join(map(str, mta.command))} -bp "$@"'}.items():
+        (programs / name).write_text(f"#!/bin/sh\n{script}\n")
+        (programs / name).chmod(0o755)
+    monkeypatch.setenv("LD_LIBRARY_PATH", mta.environment["LD_LIBRARY_PATH"])
+    monkeypatch.setenv("PATH", str(programs), prepend=":")
+
+    held = site.json("history", "--held")
+
+    assert (held["queue_id"], held["state"]) == (kept.name[2:], "held")
+
+
+@pytest.mark.parametrize(("kind", "is_data_answered"), [("postfix on tcp", True), ("sendmail on tcp", False)])
+def test_each_mta_gets_its_own_cure_for_stalls_on_tcp(site, start, kind, is_data_answered):
+    """The answer to DATA cures Postfix's. It gives way to quick acknowledgements once Sendmail has connected."""
+    site.configure(milter={"workers": 1})
+    connect(site.train_on_sample(), start, kind).deliver(HAM)
+
+    with site.client() as client:
+        assert (not client._options & milter.P_NODATA) == is_data_answered
