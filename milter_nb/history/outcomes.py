@@ -2,6 +2,7 @@
 
 import time
 from collections import Counter, defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import Enum
 from typing import NamedTuple
@@ -11,7 +12,7 @@ from milter_nb.store.database import Access, NoStoreError
 from milter_nb.store.history import SPAM_VERDICTS, WEEK_SECONDS, Entry, History, Search
 from milter_nb.store.opening import connect
 from milter_nb.store.votes import Selection, Vote, Votes
-from milter_nb.training import labels
+from milter_nb.training.labels import WITHDRAWING, Act, decide, worth
 
 
 @dataclass
@@ -76,7 +77,7 @@ class Acts:
                 votes = Votes(database).select(Selection(since=search.since))
         except NoStoreError:
             votes = []
-        for vote in filter(labels.may_show_a_choice, votes):
+        for vote in filter(_may_show_a_choice, votes):
             self._votes.setdefault(vote.identity, []).append(vote)
 
     def records(self, file: History) -> Records:
@@ -103,4 +104,14 @@ class Acts:
 
     def _is_spam(self, entry: Entry) -> bool | None:
         votes = self._votes.get(entry.identity or b"", [])
-        return labels.shown_by_users(votes, was_filed_as_spam=entry.was_filed_as_spam)
+        return shown_by_users(votes, was_filed_as_spam=entry.was_filed_as_spam)
+
+
+def _may_show_a_choice(vote: Vote) -> bool:
+    return vote.act not in WITHDRAWING and (worth(vote).active or vote.act in (Act.FOUND, Act.GUESSED))
+
+
+def shown_by_users(votes: Sequence[Vote], *, was_filed_as_spam: bool) -> bool | None:
+    """Whether it is spam, if anybody has put it somewhere. Mail that lies where it was delivered shows nothing."""
+    acts = [vote for vote in filter(_may_show_a_choice, votes) if worth(vote).active or vote.spam != was_filed_as_spam]
+    return bool(decide(acts).spam) if acts else None

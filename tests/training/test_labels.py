@@ -5,12 +5,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from milter_nb.history.outcomes import shown_by_users
 from milter_nb.policy.marking import PastVerdict
 from milter_nb.sources.imap.roles import Role
 from milter_nb.store.lessons import State
 from milter_nb.store.votes import Vote
 from milter_nb.training import labels, senders
-from milter_nb.training.labels import Act, Sighting, Silence
+from milter_nb.training.imap.meanings import Sighting, Silence, interpret, is_complaint
+from milter_nb.training.labels import Act
 
 JUNK, INBOX, OWN = Role.JUNK, Role.INBOX, Role.OWN
 SPAM, HAM = True, False
@@ -110,7 +112,7 @@ SIGHTINGS = {
 @pytest.mark.parametrize("name", SIGHTINGS)
 def test_what_a_sighting_means(name):
     sighting, *meaning = SIGHTINGS[name]
-    assert labels.interpret(sighting) == (tuple(meaning) if meaning[1:] else meaning[0])
+    assert interpret(sighting) == (tuple(meaning) if meaning[1:] else meaning[0])
 
 
 def vote(account, act, spam, when=1.0, identity=b"m", folder=None):
@@ -255,7 +257,7 @@ def test_a_later_act_overrules_the_category_of_learn_only_with_another():
     ],
 )
 def test_only_a_person_who_calls_mail_spam_complains(sighting, expected):
-    assert labels.is_complaint(labels.interpret(sighting), sighting) == expected
+    assert is_complaint(interpret(sighting), sighting) == expected
 
 
 @pytest.mark.parametrize(
@@ -271,7 +273,7 @@ def test_only_a_person_who_calls_mail_spam_complains(sighting, expected):
     ],
 )
 def test_mail_shows_a_choice_only_if_somebody_put_it_somewhere(act, spam, was_filed_as_spam, expected):
-    assert labels.shown_by_users([vote("ada", act, spam)], was_filed_as_spam=was_filed_as_spam) == expected
+    assert shown_by_users([vote("ada", act, spam)], was_filed_as_spam=was_filed_as_spam) == expected
 
 
 @pytest.mark.parametrize(

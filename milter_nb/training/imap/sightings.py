@@ -11,8 +11,8 @@ from milter_nb.store.copies import SPAM_SIDE, Copies, Copy, Next, side_of
 from milter_nb.store.votes import Vote
 from milter_nb.training import labels
 from milter_nb.training.imap.changes import Changes
+from milter_nb.training.imap.meanings import Meaning, Sighting, is_complaint
 from milter_nb.training.imap.renames import Renames
-from milter_nb.training.labels import Meaning, Sighting
 from milter_nb.training.preparing import Learnable
 from milter_nb.training.recording import Ballot
 
@@ -129,7 +129,7 @@ class Observer:
         category = changes.folder.category if meaning.spam == changes.folder.spam else None
         # What an import finds may have been done at any time since delivery, so it overrules nothing later.
         acted_at = min(copy.arrived, self.now) if changes.is_import and seen.came_from is None else self.now
-        complaint = min(self.now, acted_at + labels.SOON_SECONDS) if labels.is_complaint(meaning, seen) else None
+        complaint = min(self.now, acted_at + labels.SOON_SECONDS) if is_complaint(meaning, seen) else None
         return [
             Ballot(
                 Vote(

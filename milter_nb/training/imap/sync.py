@@ -24,13 +24,14 @@ from milter_nb.store.copies import Copies, Copy, Next
 from milter_nb.store.database import Access, Generation, OutdatedError
 from milter_nb.store.opening import connect
 from milter_nb.store.votes import Votes
-from milter_nb.training import correspondents, labels, recording
+from milter_nb.training import correspondents, recording
 from milter_nb.training.imap import origins, proving, surplus
 from milter_nb.training.imap.changes import Changes, Survey
+from milter_nb.training.imap.meanings import Silence, interpret
 from milter_nb.training.imap.renames import Renames
 from milter_nb.training.imap.sent import learn_sent
 from milter_nb.training.imap.sightings import Arrival, Observer
-from milter_nb.training.labels import Act, Silence
+from milter_nb.training.labels import Act
 from milter_nb.training.preparing import Learnable, Skipped, prepare, reader_for
 from milter_nb.training.recording import Ballot, Tally
 
@@ -243,7 +244,7 @@ class _Sync:
         ballots: list[Ballot] = []
         with database.writing():
             for arrival, sighting in observer.observe(changes, arrivals):
-                meaning = labels.interpret(sighting)
+                meaning = interpret(sighting)
                 waiting = Next.NOTHING
                 if isinstance(meaning, Silence):
                     self.outcome.tally.skipped[meaning.value] += 1
